@@ -1,0 +1,1 @@
+"""Hearing aids: prescriptions, a compressor and networks."""

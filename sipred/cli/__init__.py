@@ -1,0 +1,1 @@
+"""Parsing, progress, printing and exit codes."""

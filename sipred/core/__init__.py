@@ -1,0 +1,1 @@
+"""Sounds, listeners and errors. No torch."""

@@ -1,0 +1,1 @@
+"""Tables of trials: Clarity's corpora, users' own, and their splits. No torch."""

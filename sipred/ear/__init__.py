@@ -1,0 +1,1 @@
+"""Models of the normal and the impaired ear."""

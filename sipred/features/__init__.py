@@ -1,0 +1,1 @@
+"""What predictors are given: modulation maps, neurograms, transcripts."""

@@ -1,0 +1,1 @@
+"""Indices with fixed formulas."""

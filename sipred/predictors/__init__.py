@@ -1,0 +1,1 @@
+"""Scorers fitted to percent correct."""
