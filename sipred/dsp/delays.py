@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,13 +20,17 @@ def find_delay(signal: Tensor, reference: Tensor) -> int:
 
 
 @torch.no_grad()
-def find_band_delays(signal: Tensor, reference: Tensor, limit: int, oversampling: int = 1) -> list[int]:
-    """For each row of ``(band, time)``, the delay within ``limit`` samples at which the two correlate best."""
-    size = fast_length(min(12 * limit, signal.shape[-1] + 2 * limit))
+def find_band_delays(signal: Tensor, reference: Tensor, limit: int, oversampling: int) -> np.ndarray:
+    """For each row of ``(band, time)``, the delay within ``limit`` samples at which the two correlate best.
+
+    The result is in samples, in steps of ``1 / oversampling``.
+    """
+    size = 2 ** (min(6 * limit, signal.shape[-1] + 2 * limit)).bit_length()
     hop = size - 2 * limit
-    heard, clean = torch.fft.rfft(frames(signal, size, hop, before=limit)), torch.fft.rfft(frames(reference, hop, hop), size)
+    heard = torch.fft.rfft(frames(signal, size, hop, before=limit))
+    clean = torch.fft.rfft(frames(reference, hop, hop), size)
     strength = torch.fft.irfft(torch.linalg.vecdot(clean, heard, dim=-2), size * oversampling)
-    return ((strength[..., : 2 * limit * oversampling].argmax(-1) + oversampling // 2) // oversampling - limit).tolist()
+    return strength[..., : 2 * limit * oversampling].argmax(-1).cpu().numpy() / oversampling - limit
 
 
 class _Advance(torch.autograd.Function):
@@ -40,9 +45,9 @@ class _Advance(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return advance(gradient, [-count for count in ctx.samples]), None
+        return _Advance.apply(gradient, [-count for count in ctx.samples]), None
 
 
-def advance(x: Tensor, samples: list[int]) -> Tensor:
-    """Move each row of ``(band, time)`` earlier by its own count, filling with zeros."""
-    return _Advance.apply(x, samples)
+def advance(x: Tensor, samples: np.ndarray) -> Tensor:
+    """Move each row of ``(band, time)`` earlier by its own count, rounded, filling with zeros."""
+    return _Advance.apply(x, samples.round().astype(int).tolist())

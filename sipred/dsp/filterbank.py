@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from sipred.dsp.constants import constant
-from sipred.dsp.filters import frames
+from sipred.dsp.filters import fit_length, frames
 
 _CACHE_VALUES = 2**18  # A CPU is fastest when the bands worked on together fit its cache.
 _GPU_VALUES = 2**26
@@ -77,6 +77,16 @@ class Subbands:
         """Blocks end to end, for an input of ``length`` samples."""
         return blocks.flatten(-2)[..., : -(-length // self.step)]
 
+    def synthesise(self, analytic: Tensor) -> Tensor:
+        """The real signal at the input rate, from a joined band or sum of bands."""
+        width, guard = self.block // self.step, self.past // self.step
+        spectra = torch.fft.fft(frames(analytic, width, width - 2 * guard, before=guard), norm="forward")
+        below = -int(self.bins.min())
+        positive, negative = (spectra * _edge_taper(self, like=analytic)).split([width - below, below], -1)
+        mirrored = torch.cat([positive[..., :1], negative.flip(-1)], -1).conj()
+        blocks = torch.fft.irfft(positive + fit_length(mirrored, width - below), self.block, norm="forward")
+        return blocks[..., self.past : self.block - self.past].flatten(-2)
+
     def portions(self, bands: range, like: Tensor) -> Iterator[range]:
         """``bands`` in even portions, small enough for the signal ``like`` to be worked on quickly."""
         budget = _CACHE_VALUES if like.device.type == "cpu" else _GPU_VALUES
@@ -99,3 +109,11 @@ def _conjugation(plan: Subbands) -> np.ndarray:
     """Turns a real signal's positive bins into signed ones, and holds the inverse FFT's scale."""
     sign = np.where(_wrapped(plan) < 0, -1.0, 1.0)
     return np.stack([np.ones_like(sign), sign], -1) / plan.block
+
+
+@constant
+def _edge_taper(plan: Subbands) -> np.ndarray:
+    """Halves the bins, which a real inverse FFT counts twice, and fades both ends so that they do not ring."""
+    bins = plan.bins[0]
+    inside = np.minimum(bins - bins.min(), bins.max() - bins) / len(bins)
+    return 0.5 * np.sin(np.pi / 2 * (inside / 0.04).clip(max=1)) ** 2

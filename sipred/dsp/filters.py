@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sipred.dsp.constants import constant
+from sipred.dsp.constants import as_tensor, constant
 
 _CHUNK = 32
 
@@ -91,19 +91,20 @@ def hann(width: float) -> np.ndarray:
     return window / window.sum()
 
 
-@constant
-def _polyphase_hann(width: float, hop: int) -> np.ndarray:
-    window = hann(width)
-    return np.pad(window, (0, -len(window) % hop)).reshape(-1, hop)
+def smooth(x: Tensor, width: float, hop: int, offsets: np.ndarray | float = 0.0) -> Tensor:
+    """Averages of ``(band, time)`` under a Hann window of ``width`` samples, centred on every ``hop``-th sample.
 
-
-def smooth(x: Tensor, width: float, hop: int) -> Tensor:
-    """Averages under a Hann window of ``width`` samples, centred on every ``hop``-th sample."""
-    phases = _polyphase_hann(width, hop, like=x)
+    Args:
+        offsets: Moves each band's windows later, by up to one sample.
+    """
+    half = math.ceil(width / 2 + np.abs(offsets).max()) - 1
+    places = np.arange(2 * half + 1 + -(2 * half + 1) % hop) - half - np.reshape(offsets, (-1, 1))
+    windows = np.cos(np.pi * places / width) ** 2 * (np.abs(places) < width / 2)
+    phases = as_tensor((windows / windows.sum(-1, keepdims=True)).reshape(len(windows), -1, hop), x)
     count = -(-x.shape[-1] // hop)
-    padded = fit_length(x, (count + len(phases) - 1) * hop, 1 - math.ceil(width / 2))
-    partial = (phases @ padded.reshape(-1, hop).T).view(len(phases), *x.shape[:-1], -1)
-    return sum((part[..., index : index + count] for index, part in enumerate(partial.unbind())), x.new_zeros(()))
+    padded = fit_length(x, (count + phases.shape[1] - 1) * hop, -half).unflatten(-1, (-1, hop))
+    partial = torch.bmm(phases.expand(len(x), -1, -1), padded.mT).unbind(1)
+    return sum((part[:, index : index + count] for index, part in enumerate(partial)), x.new_zeros(()))
 
 
 def stretch(x: Tensor, factor: int) -> Tensor:
