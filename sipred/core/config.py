@@ -1,10 +1,13 @@
 """The base of all settings that users write in recipes and that checkpoints store."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from sipred.core.errors import SipredError
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+"""One text or a list of them."""
 
 
 class Config(BaseModel):

@@ -13,6 +13,7 @@ from sipred.dsp.trial import ALIGNMENT_RATE_HZ, Audio, Trial, shared
 SPEECH_LEVEL_DB_SPL = 65.0
 _FRAME = ALIGNMENT_RATE_HZ // 100  # The lengths below count these 10 ms frames.
 _LONGEST, _SHORTEST, _PAUSE, _MARGIN = 780, 150, 30, 10
+_NOTHING = 1e-4  # Of a signal's peak.
 _ACTIVE_RANGE_DB = 25.0  # Below the level at which the speech has most of its energy.
 
 
@@ -49,6 +50,15 @@ def at_speech_level(samples: Tensor, level_db_spl: float = SPEECH_LEVEL_DB_SPL) 
     unit = samples / samples.detach().abs().max().clamp_min(1e-30)
     power = _frame_power(unit)
     return unit * (pascals(level_db_spl) * (power[_is_active(power)].mean() + 1e-20).rsqrt())
+
+
+def share_present(signal: Audio, reference: Audio) -> float:
+    """The share of an aligned reference's speech that falls between the signal's first and last sound."""
+    size = signal.samples.detach().abs().amax(0)
+    sounding = frames(size, _FRAME, _FRAME).amax(-1) > _NOTHING * size.max()
+    first, last = sounding.nonzero()[[0, -1], 0].tolist() if sounding.any() else (0, -2 * _MARGIN)
+    active = _is_active(_frame_power(reference.samples))
+    return float(active[max(first - _MARGIN, 0) : max(last + _MARGIN, 0)].sum() / active.sum())
 
 
 @shared

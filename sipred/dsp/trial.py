@@ -17,12 +17,11 @@ from sipred.dsp.filters import fit_length
 from sipred.dsp.resample import resample
 
 ALIGNMENT_RATE_HZ = 24_000
-_KEPT_RESULTS = 24  # For each analysis of each sound.
 _BULKY_LIMIT_S = 20.0
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
 
 
-def shared(analysis: Analysis) -> Analysis:
+def shared(analysis: Analysis, kept: int = 24) -> Analysis:
     """Remember ``analysis(owner, *arguments)`` for as long as its owner, an ``Audio`` or a ``Trial``, lives.
 
     This is how a reference is analysed once for all its signals, and a signal once for all its listeners and scorers.
@@ -32,12 +31,17 @@ def shared(analysis: Analysis) -> Analysis:
     def remembered(owner: Any, *arguments: Hashable) -> Any:
         results = owner.memory.setdefault(analysis, {})
         if arguments not in results:
-            if len(results) == _KEPT_RESULTS:
+            if len(results) == kept:
                 del results[next(iter(results))]
             results[arguments] = analysis(owner, *arguments)
         return results[arguments]
 
     return cast(Analysis, remembered)
+
+
+def shared_briefly(analysis: Analysis) -> Analysis:
+    """``shared``, for large results that depend on the listener: only the last two ears' are kept."""
+    return shared(analysis, kept=2)
 
 
 def shared_if_short(analysis: Analysis) -> Analysis:

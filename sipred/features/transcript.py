@@ -1,7 +1,6 @@
 """What Whisper hears, through the CTranslate2 runtime."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -26,26 +25,13 @@ _START = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>
 _CLEARLY = 0.8  # The probability above which a language counts as identified.
 
 
-@dataclass(frozen=True)
-class Window:
-    """At most 10 s of a reference, in samples at the alignment rate."""
-
-    start: int
-    length: int
-
-
-def windows(reference: Audio) -> list[Window]:
-    """As few windows as hold all the reference's spans, without sharing a word."""
-    context, longest = round(_CONTEXT_S * ALIGNMENT_RATE_HZ), _WINDOW_S * ALIGNMENT_RATE_HZ
-    groups: list[list[int]] = []
-    for span in speech_spans(reference):
-        if groups and span.start + span.length - groups[-1][0] <= longest - 2 * context:
-            groups[-1][1] = span.start + span.length
-        else:
-            groups.append([span.start, span.start + span.length])
-    groups[0][0] -= context
-    groups[-1][1] += context
-    return [Window(start, stop - start) for start, stop in groups]
+def _windows(reference: Audio) -> list[tuple[int, int]]:
+    """The start and length of each span with some of the pauses round it. Given two sentences, Whisper may skip one."""
+    context = round(_CONTEXT_S * ALIGNMENT_RATE_HZ)
+    starts, stops = np.array([(span.start, span.start + span.length) for span in speech_spans(reference)]).T
+    room = ((starts[1:] - stops[:-1]) // 2).clip(max=context)
+    starts, stops = starts - np.r_[context, room], stops + np.r_[room, context]
+    return list(zip(starts.tolist(), (stops - starts).tolist(), strict=True))
 
 
 class Recogniser:
@@ -61,7 +47,7 @@ class Recogniser:
 
     def hear_signals(self, trials: Iterable[Trial]) -> list[str]:
         """The words in each trial's signal, heard in the mean of both ears without any hearing loss."""
-        return self._hear([[trial.excerpt(w.start, w.length) for w in windows(trial.reference)] for trial in trials])
+        return self._hear([[trial.excerpt(*window) for window in _windows(trial.reference)] for trial in trials])
 
     def hear_references(self, references: Iterable[Audio]) -> list[str]:
         return self._hear([_reference_clips(reference) for reference in references], check_language=True)
@@ -116,7 +102,7 @@ def whisper_input(clip: Audio) -> Tensor:
 
 
 def _reference_clips(reference: Audio) -> list[Audio]:
-    return [reference.at_rate(ALIGNMENT_RATE_HZ).cut(window.start, window.length) for window in windows(reference)]
+    return [reference.at_rate(ALIGNMENT_RATE_HZ).cut(*window) for window in _windows(reference)]
 
 
 @cache

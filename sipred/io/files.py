@@ -24,6 +24,10 @@ def bundled(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("recipes").glob("*/*.toml"))}
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("SIPRED_CACHE") or platformdirs.user_cache_dir("sipred"))
 

@@ -121,7 +121,9 @@ def read_listeners(path: PathLike) -> dict[str, Listener]:
             raise unknown(f"listener in {file}:", name, everyone)
         return {name: everyone[name]}
     if Path(path).suffix.lower() == ".json":
-        return _from_json(path)
+        content = read_json(path)
+        with concerning(path):
+            return listeners_from_json(content, Path(path).stem)
     table = read_table(path, _is_header, "frequencies (500, 1k, 2000 Hz, ...), or 'frequency' and 'threshold'")
     id_column = _column(table.columns, _ID)
     # Merged cells leave the id out of all but a listener's first row.
@@ -174,18 +176,17 @@ def _from_rows(name: str, rows: pd.DataFrame) -> Listener:
     return _listener(name, points, fibres)
 
 
-def _from_json(path: PathLike) -> dict[str, Listener]:
-    content = read_json(path)
+def listeners_from_json(content: Any, default_name: str = "listener") -> dict[str, Listener]:
     if isinstance(content, dict) and "audiogram_cfs" in content:
         content = [content]
     if isinstance(content, list) and all(isinstance(entry, dict) for entry in content):
-        named = {str(entry.get("name", Path(path).stem)): entry for entry in content}
+        named = {str(entry.get("name", default_name)): entry for entry in content}
         content = named if len(named) == len(content) else None
     if not isinstance(content, dict) or not content:
-        raise SipredError(f"{path} does not hold listeners by distinct ids, as Clarity's listeners.json does.")
+        raise SipredError("it does not hold listeners by distinct ids, as Clarity's listeners.json does.")
     listeners = {}
     for name, entry in content.items():
-        with concerning(f"{path}, listener {name}"):
+        with concerning(f"listener {name}"):
             keys = ("audiogram_cfs", "audiogram_levels_l", "audiogram_levels_r")
             if not isinstance(entry, dict) or not all(isinstance(entry.get(key), list) for key in keys):
                 raise SipredError(f"it needs the lists {', '.join(keys)}.")

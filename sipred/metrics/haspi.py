@@ -12,6 +12,7 @@ from sipred.dsp.constants import constant, fixed_noise
 from sipred.dsp.delays import advance
 from sipred.dsp.filters import convolve, hann, smooth
 from sipred.dsp.maths import standardised
+from sipred.dsp.segments import share_present
 from sipred.dsp.trial import Audio, Trial, shared
 from sipred.ear import kates
 from sipred.io.clarity import haspi_network
@@ -20,6 +21,7 @@ from sipred.metrics.scorer import BetterEar
 
 _ENVELOPE_STEP = 16
 _LOWPASS_WIDTH = 53  # Samples at 24 kHz, for a cutoff of 320 Hz.
+_OVERSHOOT = 0.01  # The network can give a little more than 1.
 _MODULATION_HZ = (2, 6, 10, 16, 25, 40, 64, 100, 160, 256)
 # The published model keeps every ninth sample, but designs its modulation filters as if for 2,560 Hz.
 _PUBLISHED_STEP, _PUBLISHED_RATE_HZ = 9, 2560
@@ -77,6 +79,11 @@ def _analyse(reference: Audio) -> _Reference:
 
 
 @shared
+def _present(ear: Trial) -> float:
+    return share_present(*kates.paired(ear))
+
+
+@shared
 def _haspi(ear: Trial, audiogram: Audiogram) -> Tensor:
     signal, reference = kates.paired(ear)
     clean = _analyse(reference)
@@ -89,7 +96,8 @@ def _haspi(ear: Trial, audiogram: Audiogram) -> Tensor:
     activity = shape_agreement(clean.modulations, _modulations(torch.cat(envelopes), clean.frames, 1))[None]
     for layer in (0, 1):
         activity = torch.sigmoid(pad(activity, (1, 0), value=1.0) @ _weights(layer, like=activity))
-    return activity.mean() / haspi_network()[2]
+    # Half a sentence correlates well enough to score as a whole one, but the other half was not heard.
+    return (activity.mean() / haspi_network()[2]).clamp(max=_present(ear) + _OVERSHOOT)
 
 
 class Haspi(BetterEar):

@@ -13,7 +13,7 @@ from sipred.dsp.constants import as_tensor, constant, fixed_noise
 from sipred.dsp.delays import advance
 from sipred.dsp.filters import convolve, design_fir, frames, smooth
 from sipred.dsp.maths import amplitude, standardised, weighted_mean
-from sipred.dsp.trial import Audio, Trial, shared, shared_if_short
+from sipred.dsp.trial import Audio, Trial, shared, shared_if_short, shared_briefly
 from sipred.ear import kates
 from sipred.metrics.cepstra import SILENCE_DB_SL, cepstra, shape_agreement, sounding_frames
 from sipred.metrics.scorer import BetterEar
@@ -48,7 +48,7 @@ def _prescription(audiogram: Audiogram) -> np.ndarray:
     return design_fir(lambda hz: np.interp(hz + grid_hz, knots_hz, gains), np.hamming(_NAL_ORDER + 1), kates.RATE_HZ)
 
 
-@shared
+@shared_briefly
 def _equalised(reference: Audio, audiogram: Audiogram) -> Audio:
     taps = _prescription(audiogram, like=reference.samples)
     return replace(reference, samples=convolve(reference.samples, taps, delay=_NAL_ORDER))

@@ -34,8 +34,10 @@ def recording(path: Path) -> Tensor:
     return resample(torch.from_numpy(sound.pressure_pa[0]), sound.rate_hz, RATE_HZ)
 
 
-def files_in(folders: Sequence[PathLike]) -> list[Path]:
-    return [path for folder in folders for path in ([Path(folder)] if Path(folder).is_file() else audio_files(folder))]
+def files_in(sources: PathLike | Sequence[PathLike]) -> list[Path]:
+    """The audio files that folders or files name."""
+    places = [Path(source).absolute() for source in (sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources])]
+    return [path for place in places for path in ([place] if place.is_file() else audio_files(place))]
 
 
 def talker_of(path: Path) -> str:

@@ -1,0 +1,42 @@
+"""Every scorer, by name or by folder."""
+
+from pathlib import Path
+from typing import Any
+
+from sipred.core.errors import SipredError, concerning, unknown
+from sipred.io.checkpoints import Checkpoint, find_checkpoint, read_checkpoint, shipped_checkpoints
+from sipred.io.files import PathLike
+from sipred.metrics.haspi import Haspi
+from sipred.metrics.quality import Haaqi, Hasqi
+from sipred.metrics.scorer import Scorer
+from sipred.predictors.fusion import Fusion
+from sipred.predictors.haspi_fit import HaspiFit
+from sipred.predictors.predictor import Predictor
+from sipred.predictors.stm_vit import StmVit
+
+INDICES: dict[str, Any] = {index.name: index for index in (Haspi, Hasqi, Haaqi)}
+PREDICTORS: dict[str, type[Predictor]] = {predictor.kind: predictor for predictor in (StmVit, Fusion, HaspiFit)}
+
+
+def predictor_class(checkpoint: Checkpoint) -> type[Predictor]:
+    if checkpoint.kind not in PREDICTORS:
+        raise SipredError(f"it is a {checkpoint.kind}, which processes sound and does not score it.")
+    return PREDICTORS[checkpoint.kind]
+
+
+def load_scorer(model: PathLike | Scorer, *, reference_has_nal_r: bool = False) -> Scorer:
+    """An index or a shipped predictor by name, or a checkpoint's folder. A scorer is passed through."""
+    if isinstance(model, Scorer):
+        return model
+    name = str(model).lower()
+    if isinstance(model, str) and name in INDICES:
+        return INDICES[name](reference_has_nal_r=reference_has_nal_r) if name in ("hasqi", "haaqi") else INDICES[name]()
+    folder = find_checkpoint(model)
+    if folder is None:
+        raise unknown("model, or folder without a model.json:", str(model), [*PREDICTORS, *INDICES])
+    checkpoint = read_checkpoint(folder)
+    with concerning(model):
+        predictor = predictor_class(checkpoint).from_checkpoint(checkpoint)
+    place = folder.resolve()
+    predictor.name = place.parent.name if place.name == "model" else place.name
+    return predictor.requires_grad_(False)
