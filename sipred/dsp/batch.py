@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -61,7 +62,9 @@ class Batch:
             raise SipredError(f"lengths is {counts}; each must be a count of samples from 1 to {longest}.")
         return cls(signal, reference, int(rate_hz), [Listener.of(person) for person in people], counts, texts)
 
+    @cached_property
     def trials(self) -> list[Trial]:
+        """The items without their padding. Losses that are given the same batch share these, and their analyses."""
         trials = []
         for index, item in enumerate(zip(self.signal, self.reference, self.lengths, self.prompts, strict=True)):
             signal, reference = (

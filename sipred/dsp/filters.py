@@ -71,7 +71,7 @@ def convolve(x: Tensor, taps: Tensor, *, delay: int | None = None) -> Tensor:
     """FIR filtering by overlap-save, with ``delay`` samples removed: by default, that of a linear-phase filter."""
     order, length = taps.shape[-1] - 1, x.shape[-1]
     delay = order // 2 if delay is None else delay
-    size = min(2 ** (8 * order + 1024).bit_length() // 2, fast_length(length + order))
+    size = min(2 ** (6 * order + 512).bit_length(), fast_length(length + order))
     spectra = torch.fft.rfft(frames(x, size, size - order, before=order - delay))
     blocks = torch.fft.irfft(spectra * torch.fft.rfft(taps, size)[..., None, :], size)
     return blocks[..., order:].flatten(-2)[..., :length]
@@ -91,15 +91,16 @@ def hann(width: float) -> np.ndarray:
     return window / window.sum()
 
 
-def smooth(x: Tensor, width: float, hop: int, offsets: np.ndarray | float = 0.0) -> Tensor:
+def smooth(x: Tensor, width: float, hop: int, offsets: np.ndarray | float = 0.0, pedestal: float = 0.0) -> Tensor:
     """Averages of ``(band, time)`` under a Hann window of ``width`` samples, centred on every ``hop``-th sample.
 
     Args:
         offsets: Moves each band's windows later, by up to one sample.
+        pedestal: The window's height at its ends; 0.08 makes it a Hamming window.
     """
     half = math.ceil(width / 2 + np.abs(offsets).max()) - 1
     places = np.arange(2 * half + 1 + -(2 * half + 1) % hop) - half - np.reshape(offsets, (-1, 1))
-    windows = np.cos(np.pi * places / width) ** 2 * (np.abs(places) < width / 2)
+    windows = (pedestal + (1 - pedestal) * np.cos(np.pi * places / width) ** 2) * (np.abs(places) < width / 2)
     phases = as_tensor((windows / windows.sum(-1, keepdims=True)).reshape(len(windows), -1, hop), x)
     count = -(-x.shape[-1] // hop)
     padded = fit_length(x, (count + phases.shape[1] - 1) * hop, -half).unflatten(-1, (-1, hop))

@@ -1,5 +1,6 @@
 """Causal processing that gives the same samples however the input is cut into blocks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sipred.dsp.constants import constant
-from sipred.dsp.filters import convolve, fit_length, frames, overlap_add
+from sipred.dsp.constants import as_tensor, constant
+from sipred.dsp.filters import convolve, exponential_filter, fit_length, frames, overlap_add
 
 
 class Stream(Protocol):
@@ -79,6 +80,23 @@ class FallingPeak:
         peak = peak - ramp
         self.last = peak[..., -1:]
         return peak.to(level_db.dtype)
+
+
+class RunningMean:
+    """The mean of all so far, with weights that fall by e every ``steps`` into the past."""
+
+    def __init__(self, steps: float) -> None:
+        self.pole = math.exp(-1 / steps)
+        self.total: Tensor | None = None
+        self.count = 0
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.total is not None:
+            x = torch.cat([x[..., :1] + self.pole * self.total, x[..., 1:]], -1)
+        totals = exponential_filter(x, [(1.0, self.pole)]) if x.shape[-1] > 1 else x
+        weights = (1 - self.pole ** (self.count + 1 + np.arange(x.shape[-1]))) / (1 - self.pole)
+        self.total, self.count = totals[..., -1:], self.count + x.shape[-1]
+        return totals / as_tensor(weights, x)
 
 
 @dataclass(frozen=True)

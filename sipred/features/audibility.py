@@ -17,7 +17,8 @@ _NORMAL_THRESHOLD = ((315, 500, 1000, 2000, 3150, 5000), (8.6, 4.4, 2.4, -1.3, -
 _FRAME = 1024
 _PEAKS_DB = 12.0  # Speech peaks above the band's mean level.
 _BANDS_NEEDED = 5
-_RAMP_DB_SL = (1.0, 25.0)
+_RAMP_DB_SL = (0.0, 23.0)
+_SHARPNESS = 6
 _CORNER_DB = 2.0
 
 
@@ -55,11 +56,11 @@ def _sensation_db(ear: Trial, audiogram: Audiogram) -> Tensor:
 
 def within_audibility(share: Tensor, audible: Tensor) -> Tensor:
     """A smooth minimum of a share of words and its audibility: the share itself where that is 1, and 0 where it is 0."""
-    return share * audible / (share**3 + audible**3 * (1 - share**3) + 1e-18) ** (1 / 3)
+    return share * audible / (share**_SHARPNESS + audible**_SHARPNESS * (1 - share**_SHARPNESS) + 1e-24) ** (1 / _SHARPNESS)
 
 
 def audibility(trial: Trial, listener: Listener) -> Tensor:
-    """From 0, where an aligned trial's speech peaks are under threshold, to 1, where they are 25 dB above it.
+    """From 0, where an aligned trial's speech peaks are under threshold, to 1, where they are 23 dB above it.
 
     The five most audible third octaves of the better ear decide. The corners are rounded, to leave a gradient.
     """

@@ -12,7 +12,7 @@ from sipred.core.errors import SipredError, concerning, unknown
 from sipred.io.files import PathLike, atomic, bundled, digest, existing_file, file_digest, read_json, write_json
 
 FORMAT_VERSION = 1
-KINDS = ("stm-vit", "fusion", "haspi-fit", "nsim-svr", "dnn-ha", "band-aid", "deepmfc")
+KINDS = ("stm-vit", "fusion", "haspi-fit", "nsim-svr", "dnn-ha", "causal-aid", "deepmfc")
 _DESCRIPTION, _WEIGHTS, _CARD = "model.json", "weights.safetensors", "README.md"
 
 

@@ -26,7 +26,7 @@ class Scorer(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """``(batch,)`` values. Each item is cut to its own length first, so padding and neighbours change nothing."""
         with full_precision(batch.signal):
-            trials = batch.trials()
+            trials = batch.trials
             for index, trial in enumerate(trials):
                 with concerning(f"Item {index}"):
                     self.check(trial)

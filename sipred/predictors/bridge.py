@@ -15,10 +15,15 @@ GRADE_MEANS = {
     "Moderately severe": Audiogram.from_lists(CLARITY_FREQUENCIES_HZ, (20, 30, 55, 55, 65, 70, 60, 50)),
 }
 _NORMAL_LIMIT_DB_HL = 5.0
-_AVERAGES_DB_HL = [_NORMAL_LIMIT_DB_HL, *(mean.average_db_hl for mean in GRADE_MEANS.values())]
-_CHANGES_DB = np.stack(
-    [np.zeros(len(CLARITY_FREQUENCIES_HZ))]
-    + [np.subtract(STAND_INS[grade].thresholds_db_hl, mean.thresholds_db_hl) for grade, mean in GRADE_MEANS.items()]
+_TELLING_HZ = (1000, 2000, 3000, 4000)  # The grades lie furthest apart here, so the change between them is gentlest.
+_MILD, _MODERATE, _MODERATELY_SEVERE = (
+    (mean.at(_TELLING_HZ).mean(), np.subtract(STAND_INS[grade].thresholds_db_hl, mean.thresholds_db_hl))
+    for grade, mean in GRADE_MEANS.items()
+)
+# The last grade is one person, so the moderate grade's change holds until halfway to them.
+_HALFWAY = ((_MODERATE[0] + _MODERATELY_SEVERE[0]) / 2, _MODERATE[1])
+_AVERAGES_DB_HL, _CHANGES_DB = map(
+    np.array, zip((_NORMAL_LIMIT_DB_HL, 0 * _MILD[1]), _MILD, _MODERATE, _HALFWAY, _MODERATELY_SEVERE, strict=True)
 )
 _STOOD_FOR = {STAND_INS[grade]: mean for grade, mean in GRADE_MEANS.items()}
 
@@ -33,7 +38,7 @@ def as_tabulated(listener: Listener) -> Listener:
     """A real listener as the table would have had them: each grade's mean becomes its stand-in, and normal stays."""
 
     def adjusted(ear: Audiogram) -> Audiogram:
-        change = [np.interp(ear.average_db_hl, _AVERAGES_DB_HL, column) for column in _CHANGES_DB.T]
+        change = [np.interp(ear.at(_TELLING_HZ).mean(), _AVERAGES_DB_HL, column) for column in _CHANGES_DB.T]
         return Audiogram.from_lists(CLARITY_FREQUENCIES_HZ, ear.at(CLARITY_FREQUENCIES_HZ)).shifted(np.array(change))
 
     return replace(listener, left=adjusted(listener.left), right=adjusted(listener.right))

@@ -7,6 +7,10 @@ from sipred.core.errors import SipredError, concerning, unknown
 from sipred.io.checkpoints import Checkpoint, find_checkpoint, read_checkpoint, shipped_checkpoints
 from sipred.io.files import PathLike
 from sipred.metrics.haspi import Haspi
+from sipred.metrics.ncc import Ncc
+from sipred.metrics.nsim import Nsim
+from sipred.metrics.wrapped import Estoi, Mbstoi, Pesq, Srmr, Stoi
+from sipred.predictors.nsim_svr import NsimSvr
 from sipred.metrics.quality import Haaqi, Hasqi
 from sipred.metrics.scorer import Scorer
 from sipred.predictors.fusion import Fusion
@@ -14,8 +18,8 @@ from sipred.predictors.haspi_fit import HaspiFit
 from sipred.predictors.predictor import Predictor
 from sipred.predictors.stm_vit import StmVit
 
-INDICES: dict[str, Any] = {index.name: index for index in (Haspi, Hasqi, Haaqi)}
-PREDICTORS: dict[str, type[Predictor]] = {predictor.kind: predictor for predictor in (StmVit, Fusion, HaspiFit)}
+INDICES: dict[str, Any] = {index.name: index for index in (Haspi, Hasqi, Haaqi, Nsim, Ncc, Stoi, Estoi, Mbstoi, Pesq, Srmr)}
+PREDICTORS: dict[str, type[Predictor]] = {predictor.kind: predictor for predictor in (StmVit, Fusion, HaspiFit, NsimSvr)}
 
 
 def predictor_class(checkpoint: Checkpoint) -> type[Predictor]:

@@ -138,7 +138,7 @@ def test_length_does_not_matter(model, words):
 
 def test_joined_sentences_score_as_their_weighted_mean(model):
     gaps = []
-    for index in range(0, 8, 2):
+    for index in range(7):
         first, second = speech(index), speech(index + 1)
         signal, reference = np.r_[with_noise(first, 12), with_noise(second, -3)], np.r_[first, second]
         joined = scores(model, [trial(signal, reference, prompt=f"{text(index)} {text(index + 1)}")], N2)

@@ -1,0 +1,69 @@
+"""The neurogram similarity index (Hines and Harte 2012; Cheema and Puria 2025)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from sipred.core.audiogram import NORMAL, Audiogram
+from sipred.core.fibres import Fibres
+from sipred.core.listener import Listener
+from sipred.dsp.trial import Audio, Trial, shared, shared_briefly
+from sipred.ear.nerve import RATE_HZ
+from sipred.features.neurogram import HOPS, Timing, nerve_activity
+from sipred.metrics.scorer import Scorer
+
+_EDGE = math.exp(-2) / (1 + 2 * math.exp(-2))  # Of a three-point Gaussian with a sigma of 0.5.
+
+
+def _local_mean(x: Tensor) -> Tensor:
+    x = torch.lerp(x[..., 1:-1], (x[..., :-2] + x[..., 2:]) / 2, 2 * _EDGE)
+    return torch.lerp(x[..., 1:-1, :], (x[..., :-2, :] + x[..., 2:, :]) / 2, 2 * _EDGE)
+
+
+def nsim(reference: Tensor, degraded: Tensor) -> Tensor:
+    """Eqs. 2 and 3 over the last two axes, with the intensity range taken from ``reference``."""
+    span = (reference.amax((-2, -1), keepdim=True) - reference.amin((-2, -1), keepdim=True)).clamp_min(1e-3)
+    x, y = reference / span, degraded / span
+    mean_x, mean_y = _local_mean(x), _local_mean(y)
+    squared_x, squared_y, product = mean_x * mean_x, mean_y * mean_y, mean_x * mean_y
+    spreads = ((_local_mean(x * x) - squared_x).relu() * (_local_mean(y * y) - squared_y).relu() + 1e-14).sqrt()
+    c1, c3 = 0.01**2, 0.03**2 / 2
+    luminance = (2 * product + c1) / (squared_x + squared_y + c1)
+    return (luminance * (_local_mean(x * y) - product + c3) / (spreads + c3)).mean((-2, -1))
+
+
+def cnd_effect(without_cnd: float, with_cnd: float) -> float:
+    """The share of NSIM that the loss of fibres takes away (eq. 6)."""
+    return (without_cnd - with_cnd) / without_cnd
+
+
+@shared_briefly
+def _neurograms(audio: Audio, audiogram: Audiogram, fibres: Fibres, by_type: bool) -> dict[Timing, Tensor]:
+    activity = nerve_activity(audio.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type)
+    return {timing: activity.neurogram(timing) for timing in HOPS}
+
+
+@shared
+def ear_nsim(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing, by_type: bool = False) -> Tensor:
+    """For one aligned ear: the signal in the listener's nerve against the reference in a healthy one."""
+    healthy = _neurograms(ear.reference, NORMAL, fibres.healthy, by_type)
+    return nsim(healthy[timing], _neurograms(ear.signal, audiogram, fibres, by_type)[timing]).mean()
+
+
+class Nsim(Scorer):
+    """From 0 to 1, in the better ear. ``by_type`` averages over the three fibre types (eq. 5) instead of summing them."""
+
+    name = "nsim"
+    minimum_s = 0.05
+
+    def __init__(self, timing: Timing = "mean-rate", *, by_type: bool = False) -> None:
+        super().__init__()
+        self.timing, self.by_type = timing, by_type
+
+    def score(self, trial: Trial, listener: Listener) -> Tensor:
+        values = [
+            ear_nsim(ear.aligned(), audiogram, listener.fibres, self.timing, self.by_type) * (not ear.signal.is_silent)
+            for ear, audiogram in trial.distinct_ears(listener)
+        ]
+        return torch.stack(values).amax()

@@ -1,0 +1,83 @@
+"""Support-vector regression on mean-rate NSIM, fine-timing NSIM and the pure-tone average (Cheema and Puria 2025)."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from sipred.core.listener import Listener
+from sipred.dsp.constants import as_tensor
+from sipred.dsp.trial import Trial
+from sipred.features.neurogram import HOPS
+from sipred.metrics.nsim import ear_nsim
+from sipred.predictors.predictor import Examples, Features, PredictorConfig, TabularPredictor
+
+_MOST_TRIALS = 20_000  # Fitting takes time by the square of this.
+
+
+class NsimSvrConfig(PredictorConfig):
+    """scikit-learn's settings, for standardised inputs and scores from 0 to 1."""
+
+    kernel: Literal["rbf", "linear"] = "rbf"
+    c: float = Field(1.0, gt=0)
+    epsilon: float = Field(0.05, ge=0)
+    gamma: float = Field(1 / 3, gt=0)
+
+
+class NsimSvr(TabularPredictor):
+    """Fitted by scikit-learn, then kept as plain tensors, which need no pickle and have gradients."""
+
+    kind = "nsim-svr"
+    config_class = NsimSvrConfig
+    is_quick_to_fit = False
+    scaling: Tensor
+    vectors: Tensor
+    weights: Tensor
+
+    def __init__(self, config: NsimSvrConfig) -> None:
+        super().__init__(config)
+        self.register_buffer("scaling", torch.ones(2, 3))
+        self.register_buffer("vectors", torch.zeros(0, 3))
+        self.register_buffer("weights", torch.zeros(1))
+
+    def load_weights(self, weights: dict[str, np.ndarray]) -> None:
+        count = len(weights.get("vectors", ()))
+        self.vectors, self.weights = torch.zeros(count, 3), torch.zeros(count + 1)
+        super().load_weights(weights)
+
+    def measure(self, segment: Trial, listener: Listener) -> dict[str, Tensor]:
+        """Of the ear with the higher mean-rate NSIM."""
+        ears = []
+        for ear, audiogram in segment.distinct_ears(listener):
+            similarities = [ear_nsim(ear, audiogram, listener.fibres, timing) * (not ear.signal.is_silent) for timing in HOPS]
+            ears.append(torch.stack([*similarities, as_tensor(audiogram.average_db_hl, similarities[0])]))
+        return {"inputs": max(ears, key=lambda inputs: float(inputs[0].detach()))}
+
+    def segment_scores(self, features: Features) -> Tensor:
+        mean, scale = self.scaling.to(features["inputs"])
+        inputs = (features["inputs"] - mean) / scale
+        vectors, weights = self.vectors.to(inputs), self.weights.to(inputs)
+        if self.config.kernel == "linear":
+            similarity = inputs @ vectors.T
+        else:
+            similarity = torch.exp(-self.config.gamma * (inputs[:, None] - vectors).square().sum(-1))
+        return (weights[0] + similarity @ weights[1:]).clamp(0, 1)
+
+    def fitter(self, features: Sequence[Features], examples: Examples) -> Callable[[np.ndarray], None]:
+        from sklearn.svm import SVR
+
+        inputs = np.stack([(trial["share"] @ trial["inputs"]).numpy() for trial in features])
+
+        def fit(rows: np.ndarray) -> None:
+            rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
+            mean, scale = inputs[rows].mean(0), inputs[rows].std(0)
+            scale = np.where(scale > 1e-4, scale, np.maximum(np.abs(mean), 1))
+            svr = SVR(kernel=self.config.kernel, C=self.config.c, epsilon=self.config.epsilon, gamma=self.config.gamma)
+            svr.fit((inputs[rows] - mean) / scale, examples.percent[rows] / 100)
+            fitted = np.stack([mean, scale]), svr.support_vectors_, np.r_[svr.intercept_, svr.dual_coef_[0]]
+            self.scaling, self.vectors, self.weights = (torch.tensor(part, dtype=torch.float32) for part in fitted)
+
+        return fit
