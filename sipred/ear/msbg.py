@@ -1,6 +1,6 @@
 """The MSBG hearing-loss simulator (Nejime and Moore 1997), multirate and without delay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from sipred.core.audiogram import Audiogram
+from sipred.core.listener import Listener
 from sipred.core.sound import pascals
+from sipred.dsp.batch import full_precision
 from sipred.dsp.constants import as_tensor, constant
 from sipred.dsp.filterbank import Subbands
 from sipred.dsp.filters import convolve, design_fir, fit_length, one_pole_lowpass, smooth, stretch
@@ -151,3 +153,12 @@ def simulate_ear(samples_pa: Tensor, audiogram: Audiogram, *, rate_hz: int, temp
     total = total * 10 ** (-float(msbg_filterbank(broadening)["Recombination_dB"]) / 20)
     heard = resample(convolve(total, ear_filter(working_hz, True, like=x)), working_hz, rate_hz)
     return fit_length(heard, len(samples_pa))
+
+
+def simulate_batch(samples_pa: Tensor, listeners: Sequence[Listener], *, rate_hz: int, temporal_lowpass: bool = False) -> Tensor:
+    """``simulate_ear`` on ``(batch, ear, time)``, with a listener for each item. One channel is the left ear."""
+    items = (zip(item, listener.ears, strict=False) for item, listener in zip(samples_pa, listeners, strict=True))
+    with full_precision(samples_pa):
+        return torch.stack(
+            [torch.stack([simulate_ear(*ear, rate_hz=rate_hz, temporal_lowpass=temporal_lowpass) for ear in item]) for item in items]
+        )

@@ -12,7 +12,7 @@ from sipred.core.errors import SipredError
 from sipred.dsp.filters import fit_length
 from sipred.dsp.segments import speech_spans
 from sipred.dsp.trial import ALIGNMENT_RATE_HZ, Audio, Trial
-from sipred.io.files import atomic, cache_folder, digest, file_digest
+from sipred.io.files import atomic, cache_folder, digest, remembered_file_digest
 
 WHISPER = "openai/whisper-small"
 _RATE_HZ = 16_000
@@ -109,7 +109,7 @@ def _reference_clips(reference: Audio) -> list[Audio]:
 def load_recogniser(source: str = WHISPER) -> Recogniser:
     """Load Whisper by its name on the model hub, or from a folder. The first use converts it into sipred's cache."""
     weights = sorted(Path(source).glob("*.safetensors")) + sorted(Path(source).glob("*.bin"))
-    folder = cache_folder() / "whisper" / digest(*map(file_digest, weights) if weights else [source])
+    folder = cache_folder() / "whisper" / digest(*map(remembered_file_digest, weights) if weights else [source])
     if not folder.is_dir():
         _convert(source, folder)
     return Recogniser(folder)

@@ -52,6 +52,18 @@ def read(path: PathLike, *, full_scale_db_spl: float | None = None, level_db_spl
     )
 
 
+def read_reference(path: PathLike, full_scale_db_spl: float | None, level_db_spl: float | None) -> Sound:
+    """A reference shares its signal's convention, unless it is given a level of its own."""
+    return read(path, full_scale_db_spl=full_scale_db_spl if level_db_spl is None else None, level_db_spl=level_db_spl)
+
+
+def as_sound(source: Sound | PathLike) -> Sound:
+    """A sound, or a file read under the default level convention."""
+    if not isinstance(source, Sound | str | Path):
+        raise SipredError(f"Give a file or a Sound, not {type(source).__name__}; Sound.from_array makes one of samples.")
+    return source if isinstance(source, Sound) else read(source)
+
+
 def check_audio_suffix(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in _SUBTYPES:

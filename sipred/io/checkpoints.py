@@ -9,10 +9,12 @@ import numpy as np
 import safetensors.numpy
 
 from sipred.core.errors import SipredError, concerning, unknown
-from sipred.io.files import PathLike, atomic, bundled, digest, existing_file, file_digest, read_json, write_json
+from sipred.io.files import PathLike, atomic, bundled, digest, existing_file, read_json, remembered_file_digest, write_json
 
 FORMAT_VERSION = 1
-KINDS = ("stm-vit", "fusion", "haspi-fit", "nsim-svr", "dnn-ha", "causal-aid", "deepmfc")
+PREDICTOR_NAMES = ("stm-vit", "fusion", "haspi-fit", "nsim-svr")
+KINDS = (*PREDICTOR_NAMES, "dnn-ha", "causal-aid", "deepmfc")
+INDEX_NAMES = ("haspi", "hasqi", "haaqi", "nsim", "ncc", "stoi", "estoi", "mbstoi", "pesq", "srmr")  # They need no checkpoint.
 _DESCRIPTION, _WEIGHTS, _CARD = "model.json", "weights.safetensors", "README.md"
 
 
@@ -49,7 +51,7 @@ def find_checkpoint(source: PathLike) -> Path | None:
 
 
 def checkpoint_digest(folder: Path) -> str:
-    return digest(file_digest(folder / _DESCRIPTION), file_digest(folder / _WEIGHTS))
+    return digest(*(remembered_file_digest(folder / name) for name in (_DESCRIPTION, _WEIGHTS)))
 
 
 def read_checkpoint(source: PathLike) -> Checkpoint:

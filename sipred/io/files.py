@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -114,3 +115,14 @@ def digest(*parts: Any) -> str:
 def file_digest(path: PathLike) -> str:
     with existing_file(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def remembered_file_digest(path: Path) -> str:
+    """``file_digest``, read only once while the file's size and times stay as they are."""
+    status = existing_file(path).stat()
+    return _remembered(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=2**17)
+def _remembered(path: Path, stamp: tuple[int, ...]) -> str:
+    return file_digest(path)

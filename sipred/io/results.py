@@ -11,14 +11,12 @@ import pandas as pd
 from sipred.core.config import differences
 from sipred.core.errors import SipredError, concerning
 from sipred.core.listener import Listener
-from sipred.io.checkpoints import check_format
+from sipred.io.checkpoints import INDEX_NAMES, PREDICTOR_NAMES, check_format
 from sipred.io.files import PathLike, file_digest, read_json, write_json, write_text
 from sipred.io.listeners import listener_to_json, listeners_from_json
 from sipred.io.tables import numbers, read_table, write_table
 
 FORMAT_VERSION = 1
-PREDICTOR_NAMES = ("stm-vit", "fusion", "haspi-fit", "nsim-svr")
-INDEX_NAMES = ("haspi", "hasqi", "haaqi", "nsim", "ncc", "stoi", "estoi", "mbstoi", "pesq", "srmr")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,10 @@ BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-", "\N{EN DASH}", "\N{EM DA
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 HeaderTest = Callable[[list[str]], bool]
+
+
+class MissingHeaderError(SipredError):
+    """The file is not the kind of table that was asked for."""
 
 
 def read_table(path: PathLike, is_header: HeaderTest, expected: str) -> pd.DataFrame:
@@ -36,7 +40,7 @@ def read_table(path: PathLike, is_header: HeaderTest, expected: str) -> pd.DataF
                         return _frame(header, rows)
     except csv.Error as error:
         raise SipredError(f"{path} is not a readable table: {error}.") from error
-    raise SipredError(f"{path} has no header row with {expected}.")
+    raise MissingHeaderError(f"{path} has no header row with {expected}.")
 
 
 def column_name(text: str) -> str:
@@ -119,6 +123,9 @@ def _unquoted(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def as_csv(table: pd.DataFrame) -> str:
+    return table.map(_quoted).to_csv(index=False, header=[_quoted(name) for name in table.columns], lineterminator="\n")
+
+
 def write_table(path: PathLike, table: pd.DataFrame) -> None:
-    header: Sequence[str] = [_quoted(name) for name in table.columns]
-    write_text(path, table.map(_quoted).to_csv(index=False, header=header, lineterminator="\n"))
+    write_text(path, as_csv(table))

@@ -1,10 +1,10 @@
 """Every scorer, by name or by folder."""
 
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 from sipred.core.errors import SipredError, concerning, unknown
-from sipred.io.checkpoints import Checkpoint, find_checkpoint, read_checkpoint, shipped_checkpoints
+from sipred.io.checkpoints import Checkpoint, checkpoint_digest, find_checkpoint, read_checkpoint
 from sipred.io.files import PathLike
 from sipred.metrics.haspi import Haspi
 from sipred.metrics.ncc import Ncc
@@ -44,3 +44,19 @@ def load_scorer(model: PathLike | Scorer, *, reference_has_nal_r: bool = False) 
     place = folder.resolve()
     predictor.name = place.parent.name if place.name == "model" else place.name
     return predictor.requires_grad_(False)
+
+
+def model_version(model: PathLike | Scorer) -> str | None:
+    """A digest of a checkpoint's files; None for an index or an object."""
+    folder = None if isinstance(model, Scorer) or model in INDICES else find_checkpoint(model)
+    return checkpoint_digest(folder) if folder else None
+
+
+def cached_scorer(model: PathLike | Scorer, *, reference_has_nal_r: bool = False, device: str = "cpu") -> Scorer:
+    """``load_scorer`` for callers that leave the scorer unchanged: a checkpoint is loaded again only if it changes."""
+    return model.to(device) if isinstance(model, Scorer) else _cached(model, model_version(model), reference_has_nal_r, device)
+
+
+@lru_cache(maxsize=16)
+def _cached(model: PathLike, version: str | None, reference_has_nal_r: bool, device: str) -> Scorer:
+    return load_scorer(model, reference_has_nal_r=reference_has_nal_r).to(device)

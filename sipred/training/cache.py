@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +11,12 @@ from torch import Tensor
 
 from sipred.core.record import Record
 from sipred.core.version import __version__
-from sipred.io.files import atomic, cache_folder, digest, existing_file, file_digest
+from sipred.io.files import atomic, cache_folder, digest, remembered_file_digest
 from sipred.predictors.predictor import Features
 
 
-@lru_cache(maxsize=2**17)
-def _content(path: Path, size: int, modified_ns: int) -> str:
-    return file_digest(path)
-
-
-def content_digest(path: Path | None) -> str | None:
-    """Of a file's bytes, read only once while the file stays as it is."""
-    if path is None:
-        return None
-    status = existing_file(path).stat()
-    return _content(path, status.st_size, status.st_mtime_ns)
-
-
 def cache_path(record: Record, settings: Any) -> Path:
-    sounds = content_digest(record.signal), content_digest(record.reference), record.gain_db
+    sounds = *(path and remembered_file_digest(path) for path in (record.signal, record.reference)), record.gain_db
     key = digest(__version__, settings, sounds, record.listener.ears, record.listener.fibres, record.prompt, record.known)
     return cache_folder() / "features" / key[:2] / f"{key}.safetensors"
 

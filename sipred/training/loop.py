@@ -30,6 +30,10 @@ _WARM_UP = 0.03
 log = logging.getLogger(__name__)
 
 
+class DivergedError(SipredError):
+    """The loss stopped being a number."""
+
+
 class Training(Config):
     """Attributes:
     schedule: "cosine" warms up and then decays to nothing.
@@ -84,7 +88,7 @@ def run_training(
     folder: Path,
     seed: int,
     progress: Progress = silent,
-    on_epoch: Callable[[float], None] = lambda error: None,
+    on_epoch: Callable[[int, float], None] = lambda epoch, error: None,
 ) -> State:
     """Train, or go on training, and leave the weights with the lowest validation error in ``task.network``."""
     if not _load(folder).is_finished:
@@ -131,11 +135,11 @@ def _accelerator(settings: Training) -> Any:
 
 
 def _train(
-    task: Task, settings: Training, folder: Path, seed: int, progress: Progress, on_epoch: Callable[[float], None]
+    task: Task, settings: Training, folder: Path, seed: int, progress: Progress, on_epoch: Callable[[int, float], None]
 ) -> None:
     accelerator, state = _accelerator(settings), _load(folder)
     rank, world = accelerator.process_index, accelerator.num_processes
-    optimiser = torch.optim.AdamW(task.network.parameters(), weight_decay=settings.weight_decay)
+    optimiser = torch.optim.AdamW(task.network.to(accelerator.device).parameters(), weight_decay=settings.weight_decay, fused=True)
     network, optimiser = accelerator.prepare(task.network, optimiser)
     parts = {"network": task.network, "optimiser": optimiser} | ({"scaler": accelerator.scaler} if accelerator.scaler else {})
     for name, saved in state.parts.items():
@@ -157,7 +161,7 @@ def _train(
             accelerator.backward(loss)
         mean_loss = float(accelerator.reduce(loss.detach(), "mean"))
         if not math.isfinite(mean_loss):
-            raise SipredError(f"The loss is {mean_loss} at step {state.step + 1}; lower training.learning_rate.")
+            raise DivergedError(f"The loss is {mean_loss} at step {state.step + 1}; lower training.learning_rate.")
         if settings.max_gradient_norm:
             accelerator.clip_grad_norm_(network.parameters(), settings.max_gradient_norm)
         optimiser.step()
@@ -173,7 +177,7 @@ def _train(
             if accelerator.is_main_process:
                 _save(state, folder)
         if ends_epoch:
-            on_epoch(state.history[-1]["validation_error"])
+            on_epoch(len(state.history), state.history[-1]["validation_error"])
     accelerator.unwrap_model(network, keep_fp32_wrapper=False)
     accelerator.wait_for_everyone()
     accelerator.end_training()
@@ -213,4 +217,4 @@ def _in_processes(task: Task, settings: Training, folder: Path, seed: int) -> No
 
 def _as_rank(rank: int, task: Task, settings: Training, folder: Path, seed: int) -> None:
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank))
-    _train(task, settings, folder, seed, silent, lambda error: None)
+    _train(task, settings, folder, seed, silent, lambda epoch, error: None)

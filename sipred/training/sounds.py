@@ -64,7 +64,7 @@ class Sounds:
         length = round(self.data.clip_s * RATE_HZ)
         files = self.music if not self.speech or (self.music and random.random() < 0.5) else self.speech
         for _ in range(_TRIES):
-            clip = respoken(excerpt(files, round(1.1 * length), random), random)[:length]
+            clip = respoken(excerpt(files, round(1.15 * length), random), random)[:length]
             if torch.stack([part.std() for part in clip.chunk(4)]).median() > 0.3:  # Not mostly a pause.
                 break
         clean = at_speech_level(clip[None], random.uniform(*self.data.level_db_spl))[0]

@@ -107,9 +107,9 @@ def excerpt(files: Sequence[Path], length: int, random: Random) -> Tensor:
     return unit_rms(samples[(start + torch.arange(length)) % len(samples)])
 
 
-def masker(speech: Sequence[Path], noises: Sequence[Path], length: int, random: Random) -> Tensor:
-    """Steady, fluctuating, babble or everyday noise with an RMS of 1."""
-    kind = random.choice(["steady", "coloured", "fluctuating", "babble", "everyday"], p=[0.2, 0.1, 0.15, 0.3, 0.25])
+def masker(speech: Sequence[Path], noises: Sequence[Path], length: int, random: Random, kind: str = "") -> Tensor:
+    """Steady, coloured, fluctuating, babble or everyday noise with an RMS of 1; of a random kind by default."""
+    kind = kind or random.choice(["steady", "coloured", "fluctuating", "babble", "everyday"], p=[0.2, 0.1, 0.15, 0.3, 0.25])
     if kind == "everyday" and noises:
         return unit_rms(recoloured(excerpt(noises, length, random), random, 3.0))
     if kind == "coloured":

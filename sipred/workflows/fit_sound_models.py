@@ -10,6 +10,8 @@ from sipred.aids.catalog import TRAINED
 from sipred.core.config import Names
 from sipred.core.errors import SipredError
 from sipred.dsp.stored import Stored
+from sipred.feedback.deepmfc import DeepMfc
+from sipred.training.feedback_task import FeedbackTask, Loops
 from sipred.io.listeners import resolve_listeners
 from sipred.losses import WeightedSum
 from sipred.training.aid_task import AidTask, LossTerm
@@ -29,6 +31,17 @@ class AidRecipe(Recipe):
     listener: Names = ()
     random_listener_share: float = Field(0.0, ge=0, le=1)
     loss: tuple[LossTerm, ...] = Field(min_length=1)
+
+
+class FeedbackRecipe(Recipe):
+    data_key = "speech"
+
+    data: SoundData
+    loops: Loops = Loops()
+
+
+def fit_deepmfc(recipe: FeedbackRecipe, run: Run) -> Stored:
+    return _fit(FeedbackTask(new_model(recipe, DeepMfc), *Sounds.split(recipe.data), recipe.seed, recipe.loops), recipe, run)
 
 
 def fit_aid(recipe: AidRecipe, run: Run) -> Stored:

@@ -14,7 +14,7 @@ from sipred.core.errors import SipredError
 from sipred.core.listener import Listener
 from sipred.core.record import Record
 from sipred.dsp.trial import Audio, Trial
-from sipred.io.audio import read
+from sipred.io.audio import read, read_reference
 from sipred.metrics.scorer import Scorer
 
 _MOST_RECORDS, _MOST_SIGNALS, _MOST_BYTES = 96, 16, 2**25
@@ -50,9 +50,8 @@ class _Loader:
     """Reads each file of a job once."""
 
     def __init__(self, full_scale_db_spl: float | None, reference_level_db_spl: float | None, device: str) -> None:
-        levels = {"level_db_spl": reference_level_db_spl} if reference_level_db_spl else {"full_scale_db_spl": full_scale_db_spl}
         self.signal = cache(lambda path: Audio.of(read(path, full_scale_db_spl=full_scale_db_spl), device))
-        self.reference = cache(lambda path: Audio.of(read(path, **levels), device))
+        self.reference = cache(lambda path: Audio.of(read_reference(path, full_scale_db_spl, reference_level_db_spl), device))
         self.trials: dict[Any, Trial] = {}
 
     def trial(self, record: Record) -> Trial:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sipred.aids.catalog import TRAINED
-from sipred.workflows.fit_sound_models import AidRecipe, fit_aid
+from sipred.workflows.fit_sound_models import AidRecipe, FeedbackRecipe, fit_aid, fit_deepmfc
+from sipred.feedback.deepmfc import DeepMfc
 from sipred.core.errors import SipredError, concerning, unknown
 from sipred.dsp.stored import Stored
 from sipred.io.checkpoints import find_checkpoint, read_checkpoint
@@ -27,6 +28,7 @@ class Kind:
 KINDS = {
     **{name: Kind(model, PredictorRecipe, fit_stm_vit if name == "stm-vit" else fit_tabular) for name, model in PREDICTORS.items()},
     **{name: Kind(model, AidRecipe, fit_aid) for name, model in TRAINED.items()},
+    DeepMfc.kind: Kind(DeepMfc, FeedbackRecipe, fit_deepmfc),
 }
 
 

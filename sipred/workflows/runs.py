@@ -22,12 +22,12 @@ _LEARNT_SETTINGS = ("spread", "offset", "slope")
 
 @dataclass(frozen=True)
 class Run:
-    """``on_epoch`` is told each validation error, and may stop the run by raising."""
+    """``on_epoch`` is told each epoch's number and validation error, and may stop the run by raising."""
 
     folder: Path
     execution: Execution = field(default_factory=Execution)
     progress: Progress = silent
-    on_epoch: Callable[[float], None] = lambda error: None
+    on_epoch: Callable[[int, float], None] = lambda epoch, error: None
 
     def pin(self, *data: Any) -> None:
         """Refuse to resume on other data than the run began with."""
@@ -41,7 +41,9 @@ class Run:
 
     def train(self, task: Task, recipe: Recipe, member: int | None = None) -> State:
         folder = self.folder if member is None else self.folder / f"member-{member + 1}"
-        return run_training(task, recipe.training, folder, recipe.seed + (member or 0), self.progress, self.on_epoch)
+        earlier = (member or 0) * recipe.training.epochs
+        seed = recipe.seed + (member or 0)
+        return run_training(task, recipe.training, folder, seed, self.progress, lambda n, error: self.on_epoch(earlier + n, error))
 
 
 def starting_point(recipe: Recipe) -> Checkpoint | None:

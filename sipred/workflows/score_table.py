@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ from sipred.core.sound import FULL_SCALE_DB_SPL, check_level
 from sipred.core.version import __version__
 from sipred.corpora.corpus import Corpus, trial_ids
 from sipred.corpora.reading import read_corpus
-from sipred.io.checkpoints import checkpoint_digest, find_checkpoint
+from sipred.io.checkpoints import find_checkpoint
 from sipred.io.files import PathLike, check_output, digest, exclusive
 from sipred.io.results import Journal, Results
 from sipred.io.tables import column_name, numbers
 from sipred.metrics.scorer import Scorer
-from sipred.predictors.catalog import load_scorer
+from sipred.predictors.catalog import INDICES, PREDICTORS, cached_scorer, model_version
 from sipred.predictors.predictor import Predictor
 from sipred.workflows.devices import checked_device
 from sipred.workflows.execution import Execution
@@ -34,23 +34,18 @@ _RESERVED = {"signal", "reference", "listener", "system", "scene", "prompt", "co
 log = logging.getLogger(__name__)
 
 
-@lru_cache(maxsize=16)
-def _loaded(model: Any, version: str | None, reference_has_nal_r: bool, device: str) -> Scorer:
-    return load_scorer(model, reference_has_nal_r=reference_has_nal_r).to(device)
-
-
 @dataclass(frozen=True)
 class _Scoring:
     """What a worker needs. It loads each model once, however many jobs it is sent."""
 
-    models: Sequence[tuple[Any, str | None]]
+    models: Sequence[Any]
     reference_has_nal_r: bool
     device: str
     levels: dict[str, Any] = field(default_factory=dict)
 
     @property
     def scorers(self) -> list[Scorer]:
-        return [_loaded(*model, self.reference_has_nal_r, self.device) for model in self.models]
+        return [cached_scorer(model, reference_has_nal_r=self.reference_has_nal_r, device=self.device) for model in self.models]
 
     def __call__(self, job: list[tuple[str, Record]]) -> dict[str, Row]:
         rows = {}
@@ -64,9 +59,10 @@ def _value(scorer: Scorer, *item: Any) -> float:
     return float(scorer.score(*item))
 
 
-def _versioned(model: Any) -> tuple[Any, str | None]:
-    folder = None if isinstance(model, Scorer) else find_checkpoint(model)
-    return (folder.absolute(), checkpoint_digest(folder)) if folder else (model, None)
+def _portable(model: Any) -> Any:
+    """A user's checkpoint by its absolute path, for workers that have another working folder."""
+    is_named = isinstance(model, Scorer) or str(model).lower() in (*INDICES, *PREDICTORS)
+    return Path(model).absolute() if not is_named and find_checkpoint(model) else model
 
 
 def score_table(
@@ -99,10 +95,10 @@ def score_table(
     corpus = read_corpus(trials, listeners=listeners, references=references, labels=labels, split=split, fibres=fibres)
     corpus = corpus.distinct() if corpus.partitions else corpus
     levels = {"full_scale_db_spl": full_scale_db_spl, "reference_level_db_spl": reference_level_db_spl}
-    specs = list(dict.fromkeys(map(_versioned, models if isinstance(models, list | tuple) else [models])))
+    specs = list(dict.fromkeys(map(_portable, models if isinstance(models, list | tuple) else [models])))
     scoring = _Scoring(specs, reference_has_nal_r, device if scheduler else checked_device(device), levels)
-    scorers = [_loaded(*spec, reference_has_nal_r, "cpu" if scheduler else device) for spec in specs]
-    described = _described(scorers, [version for _, version in specs], corpus)
+    scorers = replace(scoring, device="cpu" if scheduler else device).scorers
+    described = _described(scorers, [model_version(spec) for spec in specs], corpus)
     records = list(precomputed_records(corpus, scorers))
     settings = {**levels, "reference_has_nal_r": reference_has_nal_r, "sipred": __version__}
 

@@ -1,0 +1,3 @@
+from sipred.cli.main import main
+
+main()
