@@ -25,8 +25,9 @@ RATE_HZ = ALIGNMENT_RATE_HZ
 BAND_COUNT = 32
 CENTRES_HZ = erb_spaced_hz(80, 8000, np.linspace(0, 1, BAND_COUNT))
 AUDIOMETRIC_HZ = (250, 500, 1000, 2000, 4000, 6000)
+LONGEST_STEP = 8
 _GROUPS = {
-    range(13): Subbands(step=8, block=16384, past=2048, lowest=-1 / 24),
+    range(13): Subbands(step=LONGEST_STEP, block=16384, past=2048, lowest=-1 / 24),
     range(13, 20): Subbands(step=4, block=4096, past=512, lowest=-1 / 16),
     range(20, 32): Subbands(step=2, block=2048, past=256, folds=2),
 }

@@ -8,6 +8,7 @@ from numba import njit
 
 FRAME = 160  # The source's model is fitted every 10 ms,
 ORDER = 20  # with this many poles.
+_ERROR_SHARE = 0.25
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 
 
@@ -39,7 +40,7 @@ def _fit_whitener(frame: np.ndarray, whitener: np.ndarray) -> None:
 
 
 @_compiled
-def _adapt(estimate: np.ndarray, recent: np.ndarray, wanted: float, step: float) -> None:
+def _adapt(estimate: np.ndarray, recent: np.ndarray, wanted: float, step: float, gain: float) -> None:
     """One step of normalised least mean squares. A path passes no DC, so the estimate is kept without any."""
     predicted, energy, total, own = np.float32(0), np.float32(1e-10), np.float32(0), np.float32(0)
     for i in range(len(estimate)):
@@ -47,7 +48,9 @@ def _adapt(estimate: np.ndarray, recent: np.ndarray, wanted: float, step: float)
         energy += recent[i] * recent[i]
         total += recent[i]
         own += estimate[i]
-    change = np.float32(step * (wanted - predicted) / energy)
+    error = wanted - predicted
+    # The error counts towards the norm, or a sound that starts in silence would wreck the estimate.
+    change = np.float32(step * error / (energy + _ERROR_SHARE * len(estimate) * (gain * error) ** 2))
     mean = np.float32((own + change * total) / len(estimate))
     for i in range(len(estimate)):
         estimate[i] += change * recent[i] - mean
@@ -84,4 +87,4 @@ def advance(
                     _fit_whitener(cancelled[t - FRAME : t], whitener)
                 # Adaptation runs one frame late, on the very samples that the model was fitted to.
                 whitened[t] = _filtered(whitener, receiver, t - FRAME)
-                _adapt(estimate, whitened[t + 1 - len(estimate) :], _filtered(whitener, microphone, t - FRAME), step)
+                _adapt(estimate, whitened[t + 1 - len(estimate) :], _filtered(whitener, microphone, t - FRAME), step, gain)

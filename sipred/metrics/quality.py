@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from sipred.aids.prescriptions import NAL_FREQUENCIES_HZ, nal_gains_db
 from sipred.core.audiogram import Audiogram
 from sipred.dsp.constants import as_tensor, constant, fixed_noise
 from sipred.dsp.delays import advance
-from sipred.dsp.filters import convolve, design_fir, frames, smooth
+from sipred.dsp.filters import convolve, design_fir, fit_length, frames, smooth
 from sipred.dsp.maths import amplitude, standardised, weighted_mean
 from sipred.dsp.trial import Audio, Trial, shared, shared_if_short, shared_briefly
 from sipred.ear import kates
@@ -71,10 +70,10 @@ def _lag_basis(size: int, step: int) -> np.ndarray:
     return (np.stack([np.cos(angles), -np.sin(angles)], 1) * sides / (size * overlap)).reshape(-1, len(lags))
 
 
-def _smoothed(envelope_db: Tensor, hop: int) -> Tensor:
+def _smoothed(envelope_db: Tensor, hop: int, lowest_step: int) -> Tensor:
     """Half-overlapping frames, with half a window at each end and, as published, none at the first hop."""
-    whole = envelope_db.shape[-1] // hop * hop
-    averages = smooth(pad(envelope_db[:, :whole], (0, 1)), 2 * hop, hop, -0.5)
+    whole = -(-envelope_db.shape[-1] // lowest_step) * lowest_step // hop * hop  # As many for every group of bands.
+    averages = smooth(fit_length(envelope_db[:, :whole], whole + 1), 2 * hop, hop, -0.5)
     return torch.cat([2 * averages[:, :1], averages[:, 2:-1], 2 * averages[:, -1:]], -1)
 
 
@@ -89,7 +88,7 @@ def _hear(response: kates.Response, bands: kates.Bands, leads: np.ndarray, windo
     segments = frames(motion, size, size // 2) * _segment_window(size, like=motion)
     segments = segments - segments.mean(-1, keepdim=True)
     segment_power = torch.linalg.vecdot(segments, segments) + _MEMBRANE_NOISE**2 * (1 - 1 / bands.plan.step)
-    return _Heard(_smoothed(adapted, round(window_s * bands.rate_hz / 2)), torch.fft.rfft(segments), segment_power)
+    return _Heard(_smoothed(adapted, round(window_s * bands.rate_hz / 2), kates.LONGEST_STEP // bands.plan.step), torch.fft.rfft(segments), segment_power)
 
 
 @shared_if_short

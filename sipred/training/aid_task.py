@@ -12,6 +12,7 @@ from sipred.core.errors import SipredError
 from sipred.core.listener import Listener
 from sipred.core.sound import FULL_SCALE_DB_SPL, pascals
 from sipred.dsp.resample import resample
+from sipred.ear.nerve import Periphery
 from sipred.losses import IntelligibilityLoss, Loss, NerveResponseLoss, NerveTerms
 from sipred.training.sound_task import SoundTask
 from sipred.training.sounds import Sounds
@@ -19,17 +20,18 @@ from sipred.training.sources import RATE_HZ, Random, random_listener
 
 
 class LossTerm(Config):
-    """A scorer's name or folder under ``model``, or a nerve loss's preset or weights under ``nerve``."""
+    """A scorer's name or folder under ``model``, or a nerve loss's preset or weights under ``nerve``, at ``cfs`` CFs."""
 
     model: str | None = None
     nerve: str | NerveTerms | None = None
+    cfs: int = Field(21, ge=2, le=1001)
     weight: float = Field(1.0, gt=0)
 
     def build(self, rate_hz: int) -> Loss:
         if self.model and not self.nerve:
             return IntelligibilityLoss(self.model, rate_hz=rate_hz)
         if self.nerve and not self.model:
-            return NerveResponseLoss(self.nerve, rate_hz=rate_hz)
+            return NerveResponseLoss(self.nerve, periphery=Periphery.greenwood(self.cfs), rate_hz=rate_hz)
         raise SipredError("Each [[loss]] needs either a model or a nerve, and not both.")
 
 

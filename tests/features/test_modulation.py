@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+import torch
+
+import sipred
+from sipred.features.modulation import SPECTRAL_RAD_PER_ROW, TEMPORAL_HZ, modulations
+from tests.material import buzz, hiss, sound
+
+
+@pytest.mark.parametrize("spectral", range(5))
+def test_each_gabor_filter_peaks_on_its_own_ripple(spectral):
+    rows, time_s = np.arange(36)[:, None] - 17.5, np.arange(1500) / 250
+    for temporal, rate_hz in enumerate(TEMPORAL_HZ):
+        ripple = np.cos(SPECTRAL_RAD_PER_ROW[spectral] * rows) * np.cos(2 * np.pi * rate_hz * time_s)
+        size = modulations(torch.tensor(ripple))[..., 12:24, 300:-300].square().mean((-2, -1))
+        assert divmod(int(size.argmax()), 10) == (spectral, temporal)
+
+
+def test_the_bank_has_the_published_spacing_and_reaches_past_the_cutoffs():
+    assert pytest.approx([0, 0.184, 0.376, 0.769, 1.571], abs=0.001) == SPECTRAL_RAD_PER_ROW
+    assert TEMPORAL_HZ[1] <= 2 and TEMPORAL_HZ[-1] > 50
+
+
+def test_correlation_falls_with_noise_and_sees_the_threshold():
+    def ncc(signal, listener):
+        return sipred.extract_features(sound(signal), listener, reference=sound(buzz(2)), kinds=["stm"])["ncc"].mean()
+
+    assert ncc(buzz(2), "NH") > 0.99 > 0.8 > ncc(buzz(2) + hiss(32_000, 60), "NH") > 0.2
+    assert abs(ncc(0.1 * buzz(2), "N6")) < 0.02
+
+
+def test_neurograms_add_up_over_types_and_spikes_repeat():
+    def neurogram(**options):
+        return sipred.extract_features(sound(buzz(0.5)), "N2", kinds=["neurogram"], **options)["neurogram"]
+
+    assert neurogram().shape == (1, 1, 30, 77) and neurogram(timing="fine-timing").shape[-1] == 3332
+    assert neurogram(by_type=True).sum(1, keepdims=True) == pytest.approx(neurogram(), rel=1e-4)
+    assert np.array_equal(neurogram(spike_seed=1), neurogram(spike_seed=1))
+    assert not np.array_equal(neurogram(spike_seed=1), neurogram(spike_seed=2))
+    assert neurogram(spike_seed=1).mean() == pytest.approx(neurogram().mean(), rel=0.03)
