@@ -43,7 +43,10 @@ def trial_table(folder, scenes=3, listeners=("N1", "N2"), systems=("a", "b")):
         names = {"signal": f"{system}/s{scene}.wav", "reference": f"clean/s{scene}.wav"}
         percent = (17 * scene) % 40 + 60 * systems.index(system) // max(len(systems) - 1, 1)
         write_pair(*(folder / name for name in names.values()), scene, percent, ears=1)
-        rows += [names | {"listener": one, "system": system, "scene": f"s{scene}", "correctness": percent} for one in listeners]
+        rows += [
+            names | {"listener": one, "system": system, "scene": f"s{scene}", "correctness": percent}
+            for one in listeners
+        ]
     pd.DataFrame(rows).to_csv(folder / "table.csv", index=False)
     return folder / "table.csv"
 
@@ -57,7 +60,13 @@ def speech_folder(folder, talkers=3):
 def _records(first_scene, listeners, systems):
     cells = enumerate(itertools.product(listeners, systems, range(2)))
     return [
-        {"scene": f"S{first_scene + n:05}", "listener": f"L{listener:04}", "system": system, "prompt": PROMPT, "correctness": (37 * n) % 101}
+        {
+            "scene": f"S{first_scene + n:05}",
+            "listener": f"L{listener:04}",
+            "system": system,
+            "prompt": PROMPT,
+            "correctness": (37 * n) % 101,
+        }
         for n, (listener, system, _) in cells
     ]
 
@@ -73,13 +82,18 @@ def unlabelled(records):
 
 def cpc1(folder, splits=None, listeners=None):
     """``splits`` maps names to records, such as the real ones."""
-    splits = splits or {"train": _records(0, range(4), ("E001", "E002", "E003")), "test": _records(100, (1, 4), ("E001", "E004"))}
+    splits = splits or {
+        "train": _records(0, range(4), ("E001", "E002", "E003")),
+        "test": _records(100, (1, 4), ("E001", "E004")),
+    }
     for split, records in splits.items():
         root = folder / ("clarity_CPC1_data_test" if "test" in split else "clarity_CPC1_data")
         for record in records:
             record["signal"] = "{scene}_{listener}_{system}".format(**record)
             paths = f"HA_outputs/{split}/{record['signal']}.wav", f"scenes/{record['scene']}_target_anechoic.wav"
-            write_pair(*(root / "clarity_data" / path for path in paths), int(record["scene"][1:]), record["correctness"])
+            write_pair(
+                *(root / "clarity_data" / path for path in paths), int(record["scene"][1:]), record["correctness"]
+            )
         write_json(root / "metadata" / f"CPC1.{split}.json", records)
         write_json(root / "metadata" / "listeners.CPC1_all.json", listeners or _audiograms())
     return None
@@ -93,13 +107,18 @@ def cpc2(folder):
         people = [n for n in range(6) if n // 2 != part - 1]
         files = {
             f"CEC1.train.{part}": [r for r in _records(0, range(6), ("E001",)) if int(r["listener"][1:]) in people],
-            f"CEC2.train.{part}": [r for r in _records(20, range(6), ("E001", "E008_hr")) if int(r["listener"][1:]) in people],
+            f"CEC2.train.{part}": [
+                r for r in _records(20, range(6), ("E001", "E008_hr")) if int(r["listener"][1:]) in people
+            ],
             f"CEC2.test.{part}": _records(100 * part, (2 * part - 2, 2 * part - 1), (f"E03{part}",)),
         }
         for name, records in files.items():
             for record in records:
                 record["signal"] = "{scene}_{listener}_{system}".format(**record)
-                paths = f"HA_outputs/signals/{name[:4]}/{record['signal']}.wav", f"scenes/{name[:4]}/{record['scene']}_target_ref.wav"
+                paths = (
+                    f"HA_outputs/signals/{name[:4]}/{record['signal']}.wav",
+                    f"scenes/{name[:4]}/{record['scene']}_target_ref.wav",
+                )
                 write_pair(*(root / path for path in paths), int(record["scene"][1:]), record["correctness"])
             labels += records * ("test" in name)
             write_json(root / "metadata" / f"{name}.json", unlabelled(records) if "test" in name else records)
@@ -120,7 +139,9 @@ def cpc3(folder):
         labels.append({"signal": name, "prompt": PROMPT, "hearing_loss": GRADES[n % 3], "correctness": 12 * n})
     write_json(root / "metadata" / "CPC3.train.json", training)
     write_json(root / "metadata" / "CPC3.dev.json", unlabelled(labels))
-    (root / "metadata" / "listeners.csv").write_text("listener_id,severity\n" + "".join(f"L{n:04},{GRADES[n % 3]}\n" for n in range(6)))
+    (root / "metadata" / "listeners.csv").write_text(
+        "listener_id,severity\n" + "".join(f"L{n:04},{GRADES[n % 3]}\n" for n in range(6))
+    )
     write_json(folder / "labels.json", labels)
     return folder / "labels.json"
 

@@ -38,7 +38,11 @@ def sentences(shortest_s=2.5, longest_s=6.0):
     """(path, text) of utterances from the talkers that no model trained on, a talker at a time in turn."""
     folder = data() / "speech" / "transcribed"
     rows = [line.split(",", 1) for line in (folder / "transcripts.csv").read_text().splitlines()[1:]]
-    fitting = [(folder / file, text) for file, text in rows if shortest_s <= soundfile.info(folder / file).duration <= longest_s]
+    fitting = [
+        (folder / file, text)
+        for file, text in rows
+        if shortest_s <= soundfile.info(folder / file).duration <= longest_s
+    ]
     talkers = [path.name.split("-")[0] for path, _ in fitting]
     return [row for _, row in sorted((talkers[:n].count(talkers[n]), row) for n, row in enumerate(fitting))]
 
@@ -49,7 +53,9 @@ def speech(index=0, rate_hz=16_000, level_db_spl=65):
 
 def long_speech(seconds, rate_hz=16_000):
     files = sorted((data() / "speech" / "transcribed").glob("*.flac"))[::-3]
-    return at_level(np.concatenate([at_level(load(path, rate_hz), 65) for path in files])[: round(seconds * rate_hz)], 65)
+    return at_level(
+        np.concatenate([at_level(load(path, rate_hz), 65) for path in files])[: round(seconds * rate_hz)], 65
+    )
 
 
 def with_noise(clean, snr_db, kind="speech_shaped", rate_hz=16_000):

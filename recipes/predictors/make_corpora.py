@@ -30,7 +30,7 @@ training = sipred.synthesize(
     data / "speech" / "untranscribed",
     noise=[data / "noise" / name for name in ("fire_crackling", "helicopter", "rain")],
     listeners=real[:63],
-    scenes=4352,
+    scenes=3584,
     out=out / "train",
 )
 # Three inputs need few trials, and neurograms are slow: one row of every third scene, turning through its four.

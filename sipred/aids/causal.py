@@ -31,9 +31,9 @@ class CausalAidConfig(Config):
     reach_db: How far from them it may go.
     """
 
-    width: int = Field(24, ge=1, le=512)
+    width: int = Field(default=24, ge=1, le=512)
     prescription: Literal["nal-rp", "none"] = "nal-rp"
-    reach_db: float = Field(20.0, gt=0, le=60)
+    reach_db: float = Field(default=20.0, gt=0, le=60)
 
 
 class CausalAid(Aid, Stored):
@@ -72,7 +72,14 @@ class CausalAid(Aid, Stored):
             top, bottom = peak(quick), -floor(-slow)
             overall = top.amax(1, keepdim=True)
             contrasts = [now - quick, quick - slow, (quick - top) / 2, (quick - bottom) / 2, (top - bottom - 20) / 2]
-            settings = [top - 55, overall - 65, top - overall, top + prescribed - loss - 20, quick + prescribed - loss, loss - 45]
+            settings = [
+                top - 55,
+                overall - 65,
+                top - overall,
+                top + prescribed - loss - 20,
+                quick + prescribed - loss,
+                loss - 45,
+            ]
             inputs = [*(x / 6 for x in contrasts), *(x / 15 for x in settings), (prescribed - 15) / 15]
             return prescribed.mT + self.adjustment_db(torch.stack(torch.broadcast_tensors(*inputs), -1).transpose(1, 2))
 

@@ -43,7 +43,9 @@ class DnnHa(Aid, Stored):
         joined = (down[-1], *(2 * count for count in up[:-1]))
         self.encoder = nn.ModuleList(nn.Conv1d(*sizes, **_SHAPE) for sizes in zip((1, *down), down, strict=False))  # type: ignore[arg-type]
         self.decoder = nn.ModuleList(nn.ConvTranspose1d(*sizes, **_SHAPE) for sizes in zip(joined, up, strict=True))  # type: ignore[arg-type]
-        self.activations = nn.ModuleList(nn.PReLU(n) if config.activation == "prelu" else nn.Tanh() for n in (*down, *up[:-1]))
+        self.activations = nn.ModuleList(
+            nn.PReLU(n) if config.activation == "prelu" else nn.Tanh() for n in (*down, *up[:-1])
+        )
         if config.residual:
             nn.init.zeros_(self.decoder[-1].get_parameter("weight"))
 

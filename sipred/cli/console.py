@@ -24,7 +24,13 @@ def show_facts(title: str, facts: Mapping[str, Any]) -> None:
     def text(value: Any) -> str:
         if isinstance(value, Mapping):
             return ", ".join(f"{key} {text(part)}" for key, part in value.items())
-        return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else " ".join(str(value).split())
+        return (
+            f"{value:.4g}"
+            if isinstance(value, float)
+            else f"{value:,}"
+            if type(value) is int
+            else " ".join(str(value).split())
+        )
 
     width = max(map(len, facts), default=0)
     print(title, *(f"  {name:{width}}  {text(value)}" for name, value in facts.items()), sep="\n")
@@ -38,7 +44,12 @@ def showing_progress() -> Iterator[Progress]:
     from rich import progress as bars
     from rich.console import Console
 
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
+    columns = (
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
         tasks: dict[str, Any] = {}
 

@@ -18,11 +18,17 @@ def feedback(
     path: Annotated[str, Option(help="Feedback paths in a WAV, NumPy or MATLAB file. FILE#3 or FILE#0:20 picks some.")],
     out: Annotated[Path, Option("--out", "-o", help="A sound file or, for a sweep, a CSV file. A PNG goes beside it.")],
     controller: Annotated[list[str] | None, Option("--controller", "-c", help=_CONTROLLER)] = None,
-    margin_db: Annotated[list[float] | None, Option(help="Below the maximum stable gain. Repeatable in a sweep.  [default: 0]")] = None,
+    margin_db: Annotated[
+        list[float] | None, Option(help="Below the maximum stable gain. Repeatable in a sweep.  [default: 0]")
+    ] = None,
     sweep: Annotated[bool, Option("--sweep", help="Score margins from 2 down to -14 dB, for NH, N2 and N3.")] = False,
-    index: Annotated[list[str] | None, Option(help="A sweep's index: hasqi, haaqi for music, pesq. Repeatable.")] = None,
+    index: Annotated[
+        list[str] | None, Option(help="A sweep's index: hasqi, haaqi for music, pesq. Repeatable.")
+    ] = None,
     settle_s: Annotated[float, Option(help="The start that a sweep does not score.")] = 2.0,
-    change: Annotated[list[str] | None, Option(metavar="SECONDS=PATH", help="Change the path in mid-run. Repeatable.")] = None,
+    change: Annotated[
+        list[str] | None, Option(metavar="SECONDS=PATH", help="Change the path in mid-run. Repeatable.")
+    ] = None,
     aid: Annotated[str | None, Option(help="A hearing aid for the forward path, fitted to the first listener.")] = None,
     listener: options.Listeners = None,
     delay_ms: Annotated[float | None, Option(help="From microphone to receiver.  [default: 12]")] = None,
@@ -40,11 +46,22 @@ def feedback(
 
     check_output(out, overwrite=overwrite, inputs=[source, path.partition("#")[0]])
     picture = check_output(out.with_suffix(".png"), overwrite=overwrite)
-    loop: dict[str, Any] = {"aid": aid, "delay_ms": delay_ms, "path_rate_hz": path_rate_hz, "limit_db_spl": limit_db_spl}
+    loop: dict[str, Any] = {
+        "aid": aid,
+        "delay_ms": delay_ms,
+        "path_rate_hz": path_rate_hz,
+        "limit_db_spl": limit_db_spl,
+    }
     if sweep:
         if out.suffix.lower() != ".csv" or change:
             raise SipredError("A sweep writes a table, so --out must end in .csv; and it takes no --change.")
-        chosen = {"controllers": controller, "margins_db": margin_db, "listeners": listener, "indices": index, "jobs": jobs}
+        chosen = {
+            "controllers": controller,
+            "margins_db": margin_db,
+            "listeners": listener,
+            "indices": index,
+            "jobs": jobs,
+        }
         loop |= {name: value for name, value in chosen.items() if value} | {"settle_s": settle_s}
         _sweep(read(source, full_scale_db_spl=full_scale_db_spl, level_db_spl=level_db_spl), path, out, picture, loop)
         return
@@ -65,8 +82,13 @@ def _run(sound: Any, path: str, out: Path, picture: Path, settings: dict[str, An
     result = feedback_run(sound, path, **settings)
     gain_db, delay = float(result.loop.gains_db[0]), result.loop.delay
     write_sound(out, sound, result.output)
-    save_figure(picture, draw_loop(result.loop.source[0], result.loop.output[0], loop_gain(result.path, gain_db, delay), RATE_HZ))
-    print(f"Maximum stable gain {result.maximum_stable_gain_db:.1f} dB; gain {gain_db:.1f} dB, which the file leaves out.")
+    save_figure(
+        picture,
+        draw_loop(result.loop.source[0], result.loop.output[0], loop_gain(result.path, gain_db, delay), RATE_HZ),
+    )
+    print(
+        f"Maximum stable gain {result.maximum_stable_gain_db:.1f} dB; gain {gain_db:.1f} dB, which the file leaves out."
+    )
     print(f"It howled for {result.howling_s:.1f} s." if result.howling_s else "It did not howl.")
     if result.added_stable_gain_db is not None:
         print(f"The canceller's last estimate adds {result.added_stable_gain_db:.1f} dB of stable gain.")

@@ -25,9 +25,23 @@ def synthesize(
     """Make a model-labelled corpus from folders of speech and noise."""
     from sipred.workflows.synthesize import synthesize as workflow
 
-    sizes: dict[str, Any] = {"scenes": scenes, "trials_per_scene": trials_per_scene, "jobs": jobs, "scheduler": scheduler}
+    sizes: dict[str, Any] = {
+        "scenes": scenes,
+        "trials_per_scene": trials_per_scene,
+        "jobs": jobs,
+        "scheduler": scheduler,
+    }
     with showing_progress() as progress:
-        table = workflow(speech, out=out, noise=noise or (), listeners=listener, teacher=teacher, seed=seed, progress=progress, **sizes)
+        table = workflow(
+            speech,
+            out=out,
+            noise=noise or (),
+            listeners=listener,
+            teacher=teacher,
+            seed=seed,
+            progress=progress,
+            **sizes,
+        )
     print(f"{len(table):,} trials in {out}, model-labelled by {teacher}.")
 
 
@@ -37,7 +51,9 @@ def _run(workflow: Any, recipe: str, out: Path, changes: list[str] | None, **set
     from sipred.workflows.recipes import parse_change
 
     with showing_progress() as progress:
-        trained = workflow(recipe, out=out, changes=dict(map(parse_change, changes or ())), progress=progress, **settings)
+        trained = workflow(
+            recipe, out=out, changes=dict(map(parse_change, changes or ())), progress=progress, **settings
+        )
     for folder, validation in trained.models.items():
         show_facts(f"The model is in {folder}. On validation:", validation)
     if trained.test:
@@ -58,17 +74,30 @@ def train(
     """Train a predictor, an aid or a feedback controller. Run again to resume."""
     from sipred.workflows.train import train as workflow
 
-    _run(workflow, recipe, out or Path("runs", Path(recipe).stem), changes, data=data, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+    _run(
+        workflow,
+        recipe,
+        out or Path("runs", Path(recipe).stem),
+        changes,
+        data=data,
+        jobs=jobs,
+        scheduler=scheduler,
+        overwrite=overwrite,
+    )
 
 
 def search(
     recipe: options.Recipe,
     data: options.Data = None,
-    out: Annotated[Path | None, Option("--out", "-o", help="The study's folder.  [default: runs/RECIPE-search]")] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="The study's folder.  [default: runs/RECIPE-search]")
+    ] = None,
     changes: options.Changes = None,
     trials: Annotated[int | None, Option(help="How many the study should have in all.")] = None,
     workers: Annotated[int, Option(help="Local processes that each run trials.")] = 1,
-    storage: Annotated[str | None, Option(metavar="URL", help="An Optuna storage, in place of the journal file.")] = None,
+    storage: Annotated[
+        str | None, Option(metavar="URL", help="An Optuna storage, in place of the journal file.")
+    ] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -77,14 +106,25 @@ def search(
     from sipred.workflows.search import search as workflow
 
     study = {"trials": trials, "workers": workers, "storage": storage, "overwrite": overwrite}
-    _run(workflow, recipe, out or Path("runs", f"{Path(recipe).stem}-search"), changes, data=data, jobs=jobs, scheduler=scheduler, **study)
+    _run(
+        workflow,
+        recipe,
+        out or Path("runs", f"{Path(recipe).stem}-search"),
+        changes,
+        data=data,
+        jobs=jobs,
+        scheduler=scheduler,
+        **study,
+    )
 
 
 def adapt(
     trials: Annotated[Path, Argument(help="A table or corpus with the listener's correctness.")],
     out: Annotated[Path, Option("--out", "-o", help="The new checkpoint's folder.")],
     model: Annotated[str, Option("--model", "-m", help="The predictor to adapt.")] = "stm-vit",
-    listener_id: Annotated[str | None, Option("--id", help="Whose trials to use, if there are several listeners'.")] = None,
+    listener_id: Annotated[
+        str | None, Option("--id", help="Whose trials to use, if there are several listeners'.")
+    ] = None,
     listener: options.Listeners = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -92,5 +132,13 @@ def adapt(
     from sipred.workflows.adapt import adapt as workflow
 
     with showing_progress() as progress:
-        adapted = workflow(trials, model=model, out=out, listener_id=listener_id, listeners=listener, overwrite=overwrite, progress=progress)
+        adapted = workflow(
+            trials,
+            model=model,
+            out=out,
+            listener_id=listener_id,
+            listeners=listener,
+            overwrite=overwrite,
+            progress=progress,
+        )
     print(f"{out} is {model} adapted {adapted.provenance['adapted']}.")

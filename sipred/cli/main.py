@@ -1,4 +1,4 @@
-"""The ``sipred`` command. Each command imports what it needs when it runs, so that help and usage errors are instant."""
+"""The ``sipred`` command. Each command imports what it needs when it runs, so that help is instant."""
 
 import logging
 import sys
@@ -27,7 +27,9 @@ def _version(is_asked: bool) -> None:
 
 
 @app.callback()
-def _options(version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False) -> None:
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
     """Predict how much speech a listener with hearing loss will understand."""
 
 

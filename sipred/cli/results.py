@@ -17,7 +17,8 @@ def demo(out: Report = None, overwrite: options.Overwrite = False) -> None:
 
     with showing_progress() as progress:
         comparison = workflow.demo(out=out, overwrite=overwrite, progress=progress)
-    print(f"Percent words correct by stm-vit, for speech at {workflow.LEVEL_DB_SPL} dB SPL in noise {workflow.SNR_DB} dB below it:\n")
+    scene = f"speech at {workflow.LEVEL_DB_SPL} dB SPL in noise {workflow.SNR_DB} dB below it"
+    print(f"Percent words correct by stm-vit, for {scene}:\n")
     _show_listeners(comparison, 0)
     if out:
         print(f"\nThe report is in {out}.")
@@ -30,7 +31,9 @@ def _show_listeners(comparison: Any, digits: int) -> None:
 
 def compare(
     results: options.ResultsIn,
-    model: Annotated[str | None, Option("--model", "-m", help="The column to compare by.  [default: the first]")] = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", help="The column to compare by.  [default: the first]")
+    ] = None,
     out: Report = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -56,9 +59,13 @@ def compare(
 
 def evaluate(
     results: options.ResultsIn,
-    model: Annotated[list[str] | None, Option("--model", "-m", help="A column to evaluate. Repeatable.  [default: all]")] = None,
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", help="A column to evaluate. Repeatable.  [default: all]")
+    ] = None,
     labels: options.Labels = None,
-    by: Annotated[list[str] | None, Option(help="A column to group by. Repeatable.  [default: severity, listener, system]")] = None,
+    by: Annotated[
+        list[str] | None, Option(help="A column to group by. Repeatable.  [default: severity, listener, system]")
+    ] = None,
     out: Annotated[Path | None, Option("--out", "-o", help="Write the figures to this CSV file.")] = None,
     figure: Annotated[Path | None, Option(help="Draw scatter and calibration in this PNG, PDF or SVG file.")] = None,
     submission: Annotated[Path | None, Option(help="Write a challenge submission to this CSV file.")] = None,
@@ -68,7 +75,9 @@ def evaluate(
     from sipred.workflows import evaluate as workflow
 
     files: dict[str, Any] = {"out": out, "figure": figure, "submission": submission, "overwrite": overwrite}
-    show_evaluation(workflow.evaluate(results, models=model or (), labels=labels or (), by=by or workflow.GROUPINGS, **files))
+    show_evaluation(
+        workflow.evaluate(results, models=model or (), labels=labels or (), by=by or workflow.GROUPINGS, **files)
+    )
     if submission:
         note(f"The submission is in {submission}.")
 
@@ -81,7 +90,9 @@ def show_evaluation(evaluation: Any) -> None:
     for name, digits in {"rmse": 2, "pearson": 3, "kendall": 3, "std": 2}.items():
         if name in figures:
             triples = figures[[name, f"{name}_low", f"{name}_high"]].dropna(subset=name)
-            shown[name] = triples.apply(lambda row, n=digits: "{:.{n}f} ({:.{n}f}, {:.{n}f})".format(*row, n=n), axis=1, result_type="reduce")
+            shown[name] = triples.apply(
+                lambda row, n=digits: "{:.{n}f} ({:.{n}f}, {:.{n}f})".format(*row, n=n), axis=1, result_type="reduce"
+            )
     show_table(shown)
     for model, count in evaluation.overlap.items():
         if count:

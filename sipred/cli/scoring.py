@@ -20,14 +20,20 @@ def score(
     source: Annotated[Path, Argument(help="A sound file; or a table, a Clarity folder, or a folder of sounds.")],
     reference: Annotated[Path | None, Option("--reference", "-r", help="The clean sound, or a folder of them.")] = None,
     listener: options.Listeners = None,
-    model: Annotated[list[str] | None, Option("--model", "-m", help="A name or a checkpoint. Repeatable.  [default: stm-vit]")] = None,
-    out: Annotated[Path | None, Option("--out", "-o", help="A CSV file for a table's results. Run again to resume.")] = None,
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", help="A name or a checkpoint. Repeatable.  [default: stm-vit]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="A CSV file for a table's results. Run again to resume.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     prompt: Annotated[str | None, Option(help="The words spoken in one sound, for fusion.")] = None,
     full_scale_db_spl: options.FullScale = None,
     level_db_spl: options.Level = None,
     reference_level_db_spl: options.ReferenceLevel = None,
-    reference_has_nal_r: Annotated[bool, Option("--reference-has-nal-r", help="HASQI and HAAQI: do not add NAL-R.")] = False,
+    reference_has_nal_r: Annotated[
+        bool, Option("--reference-has-nal-r", help="HASQI and HAAQI: do not add NAL-R.")
+    ] = False,
     fibres: options.Fibres = None,
     split: Annotated[list[str] | None, Option(help="Score only this split of a corpus. Repeatable.")] = None,
     labels: options.Labels = None,
@@ -76,7 +82,9 @@ def score(
     people = resolve_listeners(listener or "NH", fibres=fibres)
     from sipred.workflows.score import score_many
 
-    found = score_many(signal, people, models, reference=clean, prompt=prompt, reference_has_nal_r=reference_has_nal_r, device=device)
+    found = score_many(
+        signal, people, models, reference=clean, prompt=prompt, reference_has_nal_r=reference_has_nal_r, device=device
+    )
     _show_results(list(found), as_json)
 
 
@@ -116,10 +124,13 @@ def _summarise(table: Any, out: Path | None, as_json: bool) -> None:
         show_table(counts.astype({"count": int, "empty": int}).rename(columns={"count": "scored"}), 3)
     else:
         print(as_csv(table), end="")
-    note(f"{len(table):,} rows{f' in {out}' if out else ''}; an RMS of 1 is {results.settings['full_scale_db_spl']:g} dB SPL.")
+    full_scale_db_spl = results.settings["full_scale_db_spl"]
+    note(f"{len(table):,} rows{f' in {out}' if out else ''}; an RMS of 1 is {full_scale_db_spl:g} dB SPL.")
     if "error" in table:
         causes = table["error"][table["error"] != ""]
-        note(f"{len(causes):,} rows failed; each has its cause under 'error'. Mend them and run the same command again.")
+        note(
+            f"{len(causes):,} rows failed; each has its cause under 'error'. Mend them and run the same command again."
+        )
         for cause in causes.unique()[:_CAUSES_SHOWN]:
             note(f"  {cause}")
         raise Exit(1)

@@ -9,7 +9,9 @@ from sipred.cli import options
 from sipred.cli.console import note, show_table, showing_progress
 
 
-def checked_sound(source: Path, out: Path, overwrite: bool, full_scale_db_spl: float | None, level_db_spl: float | None) -> Any:
+def checked_sound(
+    source: Path, out: Path, overwrite: bool, full_scale_db_spl: float | None, level_db_spl: float | None
+) -> Any:
     """The input of a command that writes a sound, once it is known that the output may be written."""
     from sipred.io.audio import check_audio_suffix, read
     from sipred.io.files import check_output
@@ -22,7 +24,8 @@ def write_sound(out: Path, before: Any, after: Any) -> None:
     from sipred.io.audio import write
 
     write(out, after)
-    print(f"{out}: {before.level_db_spl:.1f} dB SPL in, {after.level_db_spl:.1f} out; an RMS of 1 is {after.full_scale_db_spl:g} dB SPL.")
+    levels = f"{before.level_db_spl:.1f} dB SPL in, {after.level_db_spl:.1f} out"
+    print(f"{out}: {levels}; an RMS of 1 is {after.full_scale_db_spl:g} dB SPL.")
     if (peak := abs(after.to_array()).max()) > 1:
         note(f"Its peak is {peak:.2f} of full scale. The file holds that unclipped, but a player may clip it.")
 
@@ -47,7 +50,9 @@ def process(
     source: options.SoundIn,
     out: options.SoundOut,
     listener: options.Listener,
-    aid: Annotated[str, Option("--aid", "--model", help="causal-aid, nal-r, nal-rp, plack2004, none, or a checkpoint.")] = "causal-aid",
+    aid: Annotated[
+        str, Option("--aid", "--model", help="causal-aid, nal-r, nal-rp, plack2004, none, or a checkpoint.")
+    ] = "causal-aid",
     limit_db_spl: Annotated[float, Option(help="No sample's pressure goes above this.")] = 110.0,
     full_scale_db_spl: options.FullScale = None,
     level_db_spl: options.Level = None,
@@ -63,12 +68,18 @@ def process(
 def features(
     source: options.SoundIn,
     listener: options.Listener,
-    out: Annotated[list[Path], Option("--out", "-o", help="Arrays (.npz) or a picture (.png, .pdf, .svg). Repeatable.")],
-    reference: Annotated[Path | None, Option("--reference", "-r", help="The clean sound.  [default: IN itself]")] = None,
+    out: Annotated[
+        list[Path], Option("--out", "-o", help="Arrays (.npz) or a picture (.png, .pdf, .svg). Repeatable.")
+    ],
+    reference: Annotated[
+        Path | None, Option("--reference", "-r", help="The clean sound.  [default: IN itself]")
+    ] = None,
     kind: Annotated[list[str] | None, Option(help="stm or neurogram. Repeatable.  [default: both]")] = None,
     timing: Annotated[str, Option(help="Of neurograms: mean-rate or fine-timing.")] = "mean-rate",
     by_type: Annotated[bool, Option("--by-type", help="Keep a neurogram for each fibre type.")] = False,
-    spike_seed: Annotated[int | None, Option(help="Draw spikes with this seed instead of expected rates.", min=0, max=2**32)] = None,
+    spike_seed: Annotated[
+        int | None, Option(help="Draw spikes with this seed instead of expected rates.", min=0, max=2**32)
+    ] = None,
     fibres: options.Fibres = None,
     full_scale_db_spl: options.FullScale = None,
     level_db_spl: options.Level = None,
@@ -118,7 +129,9 @@ def evaluate_aids(
 
     sizes: dict[str, Any] = {"sentences": sentences, "cfs": cfs, "snrs_db": workflow.SNRS_DB if noise else ()}
     with showing_progress() as progress:
-        found = workflow.evaluate_aids(aids, speech, listener, fibres=fibres, out=out, overwrite=overwrite, progress=progress, **sizes)
+        found = workflow.evaluate_aids(
+            aids, speech, listener, fibres=fibres, out=out, overwrite=overwrite, progress=progress, **sizes
+        )
     print(f"In quiet (NRMSE in percent; a normal ear's EFR_sum is {found.normal_efr_sum_nv:.2f} nV):")
     show_table(found.quiet)
     if noise:

@@ -52,7 +52,9 @@ class Audiogram:
 
     def shifted(self, change_db: float | np.ndarray) -> "Audiogram":
         """With more loss at each of its frequencies, kept within the measurable range."""
-        return self.from_lists(self.frequencies_hz, np.add(self.thresholds_db_hl, change_db).clip(*THRESHOLD_RANGE_DB_HL))
+        return self.from_lists(
+            self.frequencies_hz, np.add(self.thresholds_db_hl, change_db).clip(*THRESHOLD_RANGE_DB_HL)
+        )
 
     @property
     def average_db_hl(self) -> float:

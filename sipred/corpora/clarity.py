@@ -45,7 +45,12 @@ def read_clarity(folder: Path, listeners: Sequence[Listener]) -> Corpus | None:
     if len(layouts) > 1:
         raise SipredError(f"{folder} holds {' and '.join(layouts)}; name the folder of one.")
     rows = [row for layout, split, path in files for row in _trials(layout, split, path, folder)]
-    people = {name: one for place in metadata for path in sorted(place.glob("listeners*")) for name, one in read_listeners(path).items()}
+    people = {
+        name: one
+        for place in metadata
+        for path in sorted(place.glob("listeners*"))
+        for name, one in read_listeners(path).items()
+    }
     people |= {listener.name: listener for listener in listeners}
     with concerning(folder):
         corpus = manifest_corpus(pd.DataFrame(rows), folder, list(people.values()))
@@ -54,7 +59,9 @@ def read_clarity(folder: Path, listeners: Sequence[Listener]) -> Corpus | None:
 
 def _records(path: Path) -> list[dict[str, Any]]:
     records = read_json(path)
-    if not isinstance(records, list) or not all(isinstance(r, dict) and isinstance(r.get("signal"), str) for r in records):
+    if not isinstance(records, list) or not all(
+        isinstance(r, dict) and isinstance(r.get("signal"), str) for r in records
+    ):
         raise SipredError(f"{path} is not a list of records that each name a signal.")
     return records
 

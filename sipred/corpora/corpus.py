@@ -80,7 +80,11 @@ def _rows(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Each row's cells that are not empty."""
     for cells in table.itertuples(index=False, name=None):
         filled = zip(table.columns, cells, strict=True)
-        yield {name: cell for name, cell in filled if cell not in ("", None) and not (isinstance(cell, float) and math.isnan(cell))}
+        yield {
+            name: cell
+            for name, cell in filled
+            if cell not in ("", None) and not (isinstance(cell, float) and math.isnan(cell))
+        }
 
 
 def trial_ids(table: pd.DataFrame) -> pd.Series:

@@ -67,7 +67,9 @@ def by_name(listeners: Sequence[Listener]) -> dict[str, Listener]:
 def typed(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that sipred reads, as numbers or as text, with their ranges checked."""
     table = table.copy()
-    for name in {"signal", "reference", "listener", "system", "scene", "prompt", "severity", "split"} & {*table.columns}:
+    for name in {"signal", "reference", "listener", "system", "scene", "prompt", "severity", "split"} & {
+        *table.columns
+    }:
         table[name] = table[name].fillna("").astype(str).astype(object)
     if "gain_db" in table:
         table["gain_db"] = _within(numbers(table, "gain_db", "db"), -MAX_GAIN_DB, MAX_GAIN_DB)
@@ -81,7 +83,9 @@ def typed(table: pd.DataFrame) -> pd.DataFrame:
 def _within(values: pd.Series, low: float, high: float) -> pd.Series:
     outside = values[(values < low) | (values > high)]
     if len(outside):
-        raise SipredError(f"line {outside.index[0]}: {values.name} is {outside.iloc[0]:g}; it must be from {low} to {high}.")
+        raise SipredError(
+            f"line {outside.index[0]}: {values.name} is {outside.iloc[0]:g}; it must be from {low} to {high}."
+        )
     return values
 
 

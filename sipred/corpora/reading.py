@@ -40,7 +40,9 @@ def read_corpus(
         corpus = replace(corpus, table=with_labels(corpus.table, [Path(path) for path in labels]))
     if fibres:
         counts = parse_fibres(fibres)
-        corpus = replace(corpus, listeners={name: replace(one, fibres=counts) for name, one in corpus.listeners.items()})
+        corpus = replace(
+            corpus, listeners={name: replace(one, fibres=counts) for name, one in corpus.listeners.items()}
+        )
     return corpus.split(*split) if split else corpus
 
 

@@ -66,15 +66,13 @@ class Batch:
     def trials(self) -> list[Trial]:
         """The items without their padding. Losses that are given the same batch share these, and their analyses."""
         trials = []
-        for index, item in enumerate(zip(self.signal, self.reference, self.lengths, self.prompts, strict=True)):
-            signal, reference = (
-                Audio(samples[:, : item[2]], self.rate_hz, f"{what} {index}")
-                for what, samples in zip(("signal", "reference"), item, strict=False)
-            )
+        for index, (length, prompt) in enumerate(zip(self.lengths, self.prompts, strict=True)):
+            signal = Audio(self.signal[index, :, :length], self.rate_hz, f"signal {index}")
+            reference = Audio(self.reference[index, :, :length], self.rate_hz, f"reference {index}")
             for audio in (signal, reference):
                 if not audio.samples.detach().sum().isfinite():
                     raise SipredError(f"There is a NaN or infinite sample in {audio.name}.")
-            trials.append(Trial(signal, reference, item[3]))
+            trials.append(Trial(signal, reference, prompt))
         return trials
 
 

@@ -48,7 +48,9 @@ class Stored(nn.Module):
         try:
             self.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
         except RuntimeError as error:
-            raise SipredError(f"the weights do not fit the settings: {str(error).splitlines()[1].strip():.200}") from error
+            raise SipredError(
+                f"the weights do not fit the settings: {str(error).splitlines()[1].strip():.200}"
+            ) from error
 
     def start_from(self, weights: dict[str, np.ndarray]) -> None:
         """Take another checkpoint's weights as the start of training."""

@@ -138,7 +138,9 @@ class SpectralStream:
         unread, overlap, ready = self.buffers or (block.new_zeros(len(block), n) for n in (size - hop, hop, hop))
         unread = torch.cat([unread, block], -1)
         if count := (unread.shape[-1] - size) // hop + 1:
-            spectra = torch.fft.rfft(frames(unread, size, hop, count=count) * _analysis_window(self.framing, like=block))
+            spectra = torch.fft.rfft(
+                frames(unread, size, hop, count=count) * _analysis_window(self.framing, like=block)
+            )
             played = torch.fft.irfft(self.change(spectra), size)[..., -2 * hop :]
             added = overlap_add(played * _synthesis_window(self.framing, like=block), hop)
             ready = torch.cat([ready, added[:, :hop] + overlap, added[:, hop:-hop]], -1)

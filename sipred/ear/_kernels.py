@@ -151,7 +151,9 @@ def _synapse_step_reverse(span: np.ndarray, to: np.ndarray, kind: int) -> None:
         to_rate = to[new + _RATE] - to_available * _DT
         to_release = to_rate * (span[old + _AVAILABLE] - span[old + _RECOVERING]) - to_ready * (_DT / f32(14))
         to_free = to_rate * _RELEASE[kind] * k * k * ready
-        to_gap = (to_ready - _POOL_RATIO * to[new + _RESERVE]) * (_READY_REFILL if span[old + _RESERVE] > ready else _ZERO)
+        to_gap = (to_ready - _POOL_RATIO * to[new + _RESERVE]) * (
+            _READY_REFILL if span[old + _RESERVE] > ready else _ZERO
+        )
         to_k = to[new + _CALCIUM] + to_release * _RELEASE[kind] * f32(2) * k * ready
         to[past + _RATE] += (to_available + _RECOVERY_STEP * to_recovering) * _DT
         to[old + _AVAILABLE] = to_available + to_free

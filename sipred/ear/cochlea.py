@@ -46,7 +46,7 @@ def _middle_ear(hz: np.ndarray | float) -> np.ndarray:
 
 @constant
 def _filters(cfs_hz: tuple[float, ...], is_active: bool) -> np.ndarray:
-    """Analytic gammatones behind the middle ear, in units of the knee. Above the Nyquist frequency only a tail is left."""
+    """Analytic gammatones behind the middle ear, in units of the knee. A CF above 10 kHz keeps only its tail."""
     hz, cf = PLAN.frequencies_hz(RATE_HZ), np.array(cfs_hz)[:, None, None]
     gammatone = (1 + 1j * (hz - cf) / (1.019 * cf / (tuning_q(cf) if is_active else _PASSIVE_Q))) ** -4
     below_nyquist = np.sin(np.pi / 2 * ((RATE_HZ / 2 - hz) / 400).clip(0, 1)) ** 2

@@ -15,7 +15,9 @@ def _hair_cell(rate_hz: int) -> Recurrence:
     from sipred.ear import _kernels  # Importing numba takes time that most commands need not spend.
 
     start = np.array([[0, 0.13, 0.07, 0.07, -57.66]])
-    cell = Recurrence(_kernels.hair_cell, _kernels.hair_cell_reverse, _kernels.hair_cell_constants(rate_hz), start, slice(4, 5))
+    cell = Recurrence(
+        _kernels.hair_cell, _kernels.hair_cell_reverse, _kernels.hair_cell_constants(rate_hz), start, slice(4, 5)
+    )
     return cell.settled(0.0, rate_hz // 5)
 
 
@@ -25,7 +27,9 @@ def _synapses(is_settled: bool) -> Recurrence:
 
     rates = _kernels.SPONTANEOUS_RATES
     reserve = 1 - rates / 220
-    state = np.r_[0, np.sqrt(rates / _kernels.PEAK_RELEASE_RATES), reserve - rates / 700, reserve, np.ones(3), np.zeros(6)]
+    state = np.r_[
+        0, np.sqrt(rates / _kernels.PEAK_RELEASE_RATES), reserve - rates / 700, reserve, np.ones(3), np.zeros(6)
+    ]
     start = np.tile(state, (_kernels.REFRACTORY_STEPS, 1))
     synapses = Recurrence(_kernels.synapses, _kernels.synapses_reverse, np.empty(0, np.float32), start, slice(16, 19))
     return synapses.settled(_hair_cell(RATE_HZ).start[0, -1], 2 * RATE_HZ) if is_settled else synapses

@@ -184,7 +184,9 @@ def aligned_to(reference: Response, response: Response, bands: Bands) -> Respons
     motion = response.motion
     if motion is not None and reference.motion is not None:
         motion = advance(motion, find_band_delays(motion, reference.motion, limit, bands.plan.step))
-    return replace(response, envelope=advance(response.envelope, delays), motion=motion, lateness=delays - delays.round())
+    return replace(
+        response, envelope=advance(response.envelope, delays), motion=motion, lateness=delays - delays.round()
+    )
 
 
 @lru_cache

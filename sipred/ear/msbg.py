@@ -129,7 +129,9 @@ def _recruited(spectra: Tensor, bands: _Bands, length: int, audiogram: Audiogram
     magnitude = power(analytic).sqrt()
     factor = round(bands.rate_hz / plan.step / _GAIN_RATE_HZ)
     envelope = convolve(smooth(magnitude, 2 * factor, factor), _envelope_filters(bands, like=spectra))
-    gain = stretch(recruitment_gain(envelope, audiogram, bands.published("GTn_CentFrq")), factor)[:, : magnitude.shape[-1]]
+    gain = stretch(recruitment_gain(envelope, audiogram, bands.published("GTn_CentFrq")), factor)[
+        :, : magnitude.shape[-1]
+    ]
     if blur_s:
         gain = lowpass_envelope(gain * magnitude, blur_s, rate_hz=bands.rate_hz / plan.step) / magnitude
     return (analytic * gain).sum(0)
@@ -155,10 +157,15 @@ def simulate_ear(samples_pa: Tensor, audiogram: Audiogram, *, rate_hz: int, temp
     return fit_length(heard, len(samples_pa))
 
 
-def simulate_batch(samples_pa: Tensor, listeners: Sequence[Listener], *, rate_hz: int, temporal_lowpass: bool = False) -> Tensor:
+def simulate_batch(
+    samples_pa: Tensor, listeners: Sequence[Listener], *, rate_hz: int, temporal_lowpass: bool = False
+) -> Tensor:
     """``simulate_ear`` on ``(batch, ear, time)``, with a listener for each item. One channel is the left ear."""
     items = (zip(item, listener.ears, strict=False) for item, listener in zip(samples_pa, listeners, strict=True))
     with full_precision(samples_pa):
         return torch.stack(
-            [torch.stack([simulate_ear(*ear, rate_hz=rate_hz, temporal_lowpass=temporal_lowpass) for ear in item]) for item in items]
+            [
+                torch.stack([simulate_ear(*ear, rate_hz=rate_hz, temporal_lowpass=temporal_lowpass) for ear in item])
+                for item in items
+            ]
         )

@@ -38,4 +38,6 @@ def stepped_resolution(audiogram: Audiogram) -> Resolution:
 def smooth_resolution(audiogram: Audiogram) -> Resolution:
     """Each class's values at its middle, and straight lines between."""
     loss = audiogram.at(_HIGH_FREQUENCIES_HZ).mean()
-    return Resolution(*(float(np.interp(loss, _MIDDLES_DB_HL, column)) for column in np.array([*map(astuple, _CLASSES)]).T))
+    return Resolution(
+        *(float(np.interp(loss, _MIDDLES_DB_HL, column)) for column in np.array([*map(astuple, _CLASSES)]).T)
+    )

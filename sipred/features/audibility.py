@@ -30,7 +30,7 @@ def _window() -> np.ndarray:
 @constant
 def _third_octaves() -> np.ndarray:
     hz = np.fft.rfftfreq(_FRAME, 1 / ALIGNMENT_RATE_HZ)[:, None]
-    return 1.0 * ((_CENTRES_HZ / 2 ** (1 / 6) <= hz) & (hz < _CENTRES_HZ * 2 ** (1 / 6)))
+    return 1.0 * ((hz >= _CENTRES_HZ / 2 ** (1 / 6)) & (hz < _CENTRES_HZ * 2 ** (1 / 6)))
 
 
 @shared
@@ -55,8 +55,12 @@ def _sensation_db(ear: Trial, audiogram: Audiogram) -> Tensor:
 
 
 def within_audibility(share: Tensor, audible: Tensor) -> Tensor:
-    """A smooth minimum of a share of words and its audibility: the share itself where that is 1, and 0 where it is 0."""
-    return share * audible / (share**_SHARPNESS + audible**_SHARPNESS * (1 - share**_SHARPNESS) + 1e-24) ** (1 / _SHARPNESS)
+    """A smooth minimum of a share of words and its audibility: the share where that is 1, and 0 where it is 0."""
+    return (
+        share
+        * audible
+        / (share**_SHARPNESS + audible**_SHARPNESS * (1 - share**_SHARPNESS) + 1e-24) ** (1 / _SHARPNESS)
+    )
 
 
 def audibility(trial: Trial, listener: Listener) -> Tensor:

@@ -12,7 +12,7 @@ from sipred.core.audiogram import Audiogram
 from sipred.core.config import Config
 from sipred.dsp.constants import as_tensor, constant
 from sipred.dsp.filters import convolve
-from sipred.dsp.trial import Audio, Trial, shared, shared_briefly
+from sipred.dsp.trial import Audio, Trial, shared_briefly
 from sipred.ear.envelopes import FRAME_RATE_HZ, ROWS, heard_envelopes_db
 
 _HALF_WAVES = 3.5  # Schädler and Kollmeier 2015, as is the spectral spacing.
@@ -43,8 +43,8 @@ class Layout(Config):
     """
 
     row_step: Literal[1, 2, 3, 4, 6] = 3
-    time_bins: int = Field(8, ge=1, le=64)
-    image_size: int | None = Field(None, ge=16, le=1024)
+    time_bins: int = Field(default=8, ge=1, le=64)
+    image_size: int | None = Field(default=None, ge=16, le=1024)
     ncc: Literal["per-band", "magnitude"] = "per-band"
 
     @property
@@ -59,7 +59,7 @@ class Layout(Config):
 
 
 def _gabor(centre: float, offsets: np.ndarray, widest: float) -> np.ndarray:
-    """Eq. 5 at ``offsets`` from the filter's middle, without DC unless it is the DC filter, and with a peak gain of 1."""
+    """Eq. 5 at ``offsets`` from the filter's middle, with a peak gain of 1. Only the DC filter passes DC."""
     width = np.pi * _HALF_WAVES / centre if centre else widest
     window = np.cos(np.pi * offsets / width) ** 2 * (np.abs(offsets) < width / 2)
     taps = window * np.cos(centre * offsets)
@@ -71,7 +71,9 @@ def _gabor(centre: float, offsets: np.ndarray, widest: float) -> np.ndarray:
 @constant
 def _spectral_filters(row_step: int) -> np.ndarray:
     rows = np.arange(row_step // 2, ROWS, row_step)
-    return np.stack([_gabor(centre, np.arange(ROWS) - row, 3 * ROWS) for centre in SPECTRAL_RAD_PER_ROW for row in rows])
+    return np.stack(
+        [_gabor(centre, np.arange(ROWS) - row, 3 * ROWS) for centre in SPECTRAL_RAD_PER_ROW for row in rows]
+    )
 
 
 @constant

@@ -59,7 +59,7 @@ class Recogniser:
 
     def _hear(self, recordings: list[list[Audio]], *, check_language: bool = False) -> list[str]:
         clips = [clip for recording in recordings for clip in recording if not clip.is_silent]
-        texts = {}
+        texts: dict[Audio, str] = {}
         for first in range(0, len(clips), _BATCH):
             batch = clips[first : first + _BATCH]
             encoded = self._encode(batch)
@@ -72,10 +72,10 @@ class Recogniser:
     def _encode(self, clips: Sequence[Audio]) -> object:
         import ctranslate2
 
-        features = torch.stack([self._log_mel(whisper_input(clip)) for clip in clips])
+        features = torch.stack([self.log_mel(whisper_input(clip)) for clip in clips])
         return self.model.encode(ctranslate2.StorageView.from_array(features.numpy()))
 
-    def _log_mel(self, samples: Tensor) -> Tensor:
+    def log_mel(self, samples: Tensor) -> Tensor:
         """Whisper's features (Radford et al. 2022), computed here because importing transformers takes seconds."""
         window = torch.hann_window(400, device="cpu")
         spectra = torch.stft(fit_length(samples, _WINDOW_S * _RATE_HZ), 400, 160, window=window, return_complex=True)

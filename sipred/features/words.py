@@ -26,7 +26,7 @@ def _spelled(number: int) -> list[str]:
 def words_of(text: str) -> list[str]:
     """Lower-case words without punctuation, with numbers and titles as they are spoken."""
     plain = unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    words = []
+    words: list[str] = []
     for token in re.findall(r"[0-9]{1,9}|[^\W\d_]+(?:'[^\W\d_]+)*|[%&]", re.sub(r"(?<=\d),(?=\d{3})", "", plain)):
         words += _spelled(int(token)) if token.isdecimal() else [_SPOKEN.get(token, token)]
     return words

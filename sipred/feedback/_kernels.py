@@ -40,7 +40,7 @@ def _fit_whitener(frame: np.ndarray, whitener: np.ndarray) -> None:
 
 
 @_compiled
-def _adapt(estimate: np.ndarray, recent: np.ndarray, wanted: float, step: float, gain: float) -> None:
+def _adapt(estimate: np.ndarray, recent: np.ndarray, wanted: np.float32, step: float, gain: float) -> None:
     """One step of normalised least mean squares. A path passes no DC, so the estimate is kept without any."""
     predicted, energy, total, own = np.float32(0), np.float32(1e-10), np.float32(0), np.float32(0)
     for i in range(len(estimate)):
@@ -73,11 +73,18 @@ def advance(
 ) -> None:
     """Fill in ``signals``: the receiver's, the microphone's, the cancelled one, and the whitened receiver's.
 
-    ``forward`` is what the forward path has made of the cancelled signal. With empty ``estimates`` nothing is cancelled.
+    ``forward`` is what the forward path has made of the cancelled signal. Empty ``estimates`` cancel nothing.
     """
     for row in range(len(gains)):
         receiver, microphone, cancelled, whitened = signals[0, row], signals[1, row], signals[2, row], signals[3, row]
-        path, estimate, whitener, gain, sound, ahead = paths[row], estimates[row], whiteners[row], gains[row], source[row], forward[row]
+        path, estimate, whitener, gain, sound, ahead = (
+            paths[row],
+            estimates[row],
+            whiteners[row],
+            gains[row],
+            source[row],
+            forward[row],
+        )
         for t in range(start, stop):
             receiver[t] = min(max(gain * ahead[t - delay], -limit), limit)
             microphone[t] = sound[t] + _filtered(path, receiver, t)
@@ -87,4 +94,6 @@ def advance(
                     _fit_whitener(cancelled[t - FRAME : t], whitener)
                 # Adaptation runs one frame late, on the very samples that the model was fitted to.
                 whitened[t] = _filtered(whitener, receiver, t - FRAME)
-                _adapt(estimate, whitened[t + 1 - len(estimate) :], _filtered(whitener, microphone, t - FRAME), step, gain)
+                _adapt(
+                    estimate, whitened[t + 1 - len(estimate) :], _filtered(whitener, microphone, t - FRAME), step, gain
+                )

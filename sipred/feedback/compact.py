@@ -50,7 +50,11 @@ class Compact(nn.Module):
                 turn = past(phase) * past(phase, lag).conj()
                 resemblance = torch.complex(*average(torch.stack([turn.real, turn.imag])))
                 strength = power(resemblance, 1e-8).sqrt()
-                inputs += [4 * strength - 1, (turn * resemblance.conj()).real / strength, 2 * (past(level) - past(level, lag))]
+                inputs += [
+                    4 * strength - 1,
+                    (turn * resemblance.conj()).real / strength,
+                    2 * (past(level) - past(level, lag)),
+                ]
                 echoes.append(resemblance * past(known, lag))
             position = torch.linspace(-1, 1, now.shape[1], device=now.device)[:, None].expand(now.shape)
             rise = 2 * (past(level) - past(level, 1))

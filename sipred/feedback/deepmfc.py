@@ -18,7 +18,7 @@ class DeepMfcConfig(Config):
     """``width`` is the compact network's."""
 
     network: Literal["compact", "gcrn"] = "compact"
-    width: int = Field(24, ge=1, le=512)
+    width: int = Field(default=24, ge=1, le=512)
 
 
 class DeepMfc(Stored):

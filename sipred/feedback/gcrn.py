@@ -1,6 +1,7 @@
 """DeepMFC's full-size network: the gated convolutional recurrent network of Tan and Wang 2020."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -12,12 +13,16 @@ _UNIT_PA = 0.004  # A loud bin of speech at 65 dB SPL.
 
 
 def _gated(convolution: Any, inputs: int, outputs: int, **options: Any) -> nn.Module:
-    return nn.Sequential(convolution(inputs, 2 * outputs, (1, 3), (1, 2), **options), nn.GLU(1), nn.BatchNorm2d(outputs), nn.ELU())
+    return nn.Sequential(
+        convolution(inputs, 2 * outputs, (1, 3), (1, 2), **options), nn.GLU(1), nn.BatchNorm2d(outputs), nn.ELU()
+    )
 
 
 def _decoder() -> nn.ModuleList:
     sizes = zip(_CHANNELS[:0:-1], (*_CHANNELS[-2:0:-1], 1), strict=True)
-    layers = [_gated(nn.ConvTranspose2d, 2 * wide, narrow, output_padding=(0, int(narrow == 16))) for wide, narrow in sizes]
+    layers = [
+        _gated(nn.ConvTranspose2d, 2 * wide, narrow, output_padding=(0, int(narrow == 16))) for wide, narrow in sizes
+    ]
     return nn.ModuleList([*layers, nn.Linear(_BINS, _BINS)])
 
 
@@ -26,8 +31,10 @@ class Gcrn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = nn.ModuleList(_gated(nn.Conv2d, *sizes) for sizes in zip(_CHANNELS, _CHANNELS[1:], strict=False))
-        self.memories = nn.ModuleList(nn.LSTM(_WIDTH // _GROUPS, _WIDTH // _GROUPS, batch_first=True) for _ in range(2 * _GROUPS))
+        self.encoder = nn.ModuleList(_gated(nn.Conv2d, *sizes) for sizes in pairwise(_CHANNELS))
+        self.memories = nn.ModuleList(
+            nn.LSTM(_WIDTH // _GROUPS, _WIDTH // _GROUPS, batch_first=True) for _ in range(2 * _GROUPS)
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in range(2))
         self.decoders: Any = nn.ModuleList(_decoder() for _ in range(2))
 
@@ -45,7 +52,9 @@ class Gcrn(nn.Module):
                 for index, group in enumerate(x.chunk(_GROUPS, -1), start=depth * _GROUPS):
                     output, states[index] = self.memories[index](group, states[index])
                     groups.append(output)
-                x = norm(torch.cat(groups, -1) if depth else torch.stack(groups, -1).flatten(-2))  # Interleaved between layers.
+                x = norm(
+                    torch.cat(groups, -1) if depth else torch.stack(groups, -1).flatten(-2)
+                )  # Interleaved between layers.
             parts = []
             for *layers, linear in self.decoders:
                 y = x.unflatten(-1, (_CHANNELS[-1], -1)).transpose(1, 2)

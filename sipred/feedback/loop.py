@@ -48,14 +48,18 @@ class LoopRun:
     @property
     def output(self) -> np.ndarray:
         """The receiver's signal without the loop's gain and delay, to set against the source."""
-        return np.pad(self.receiver[:, self.delay :], ((0, 0), (0, self.delay))) / np.float32(10) ** (self.gains_db[:, None] / 20)
+        return np.pad(self.receiver[:, self.delay :], ((0, 0), (0, self.delay))) / np.float32(10) ** (
+            self.gains_db[:, None] / 20
+        )
 
     def howling_s(self) -> np.ndarray:
         """For each row, the time spent 10 dB or more above the source's recent peak, in stretches of at least 0.2 s."""
         from scipy.ndimage import binary_opening, maximum_filter1d
 
         whole = self.source.shape[-1] // _HOWL_FRAME * _HOWL_FRAME
-        heard, said = (np.square(x[:, :whole]).reshape(len(x), -1, _HOWL_FRAME).mean(-1) for x in (self.microphone, self.source))
+        heard, said = (
+            np.square(x[:, :whole]).reshape(len(x), -1, _HOWL_FRAME).mean(-1) for x in (self.microphone, self.source)
+        )
         recent = np.maximum(maximum_filter1d(said, 2 * _HOWL_FRAMES + 1), said.mean(-1, keepdims=True))
         is_loud = heard > 10 ** (_HOWL_EXCESS_DB / 10) * recent + _FLOOR_PA
         return binary_opening(is_loud, np.ones((1, _HOWL_FRAMES))).sum(-1) * _HOWL_FRAME / RATE_HZ
@@ -91,18 +95,28 @@ def run_loop(
     if not np.isfinite(gains_db).all() or np.abs(gains_db).max() > 200:
         raise SipredError(f"The gain is {gains_db.max():g} dB; it must be a number within 200 dB of 0.")
     if slack < 1:
-        raise SipredError(f"The processors take {chain.latency} samples, so the delay must be more than that, not {delay}.")
+        raise SipredError(
+            f"The processors take {chain.latency} samples, so the delay must be more than that, not {delay}."
+        )
     if block is not None and not 1 <= block <= slack:
-        raise SipredError(f"A block of {block} samples would need its own output as input; the delay allows 1 to {slack}.")
+        raise SipredError(
+            f"A block of {block} samples would need its own output as input; the delay allows 1 to {slack}."
+        )
     block = block or (slack if processors else length)
 
     def reversed_taps(taps: np.ndarray) -> np.ndarray:
         return np.array(np.broadcast_to(taps, (rows, taps.shape[-1]))[:, ::-1], np.float32, order="C")
 
-    paths = {round(at_s * RATE_HZ): reversed_taps(taps) for at_s, taps in sorted({0: path, **(path_changes or {})}.items())}
+    paths = {
+        round(at_s * RATE_HZ): reversed_taps(taps) for at_s, taps in sorted({0: path, **(path_changes or {})}.items())
+    }
     estimates = reversed_taps(canceller.start if canceller else np.empty(0))
-    lead = _kernels.FRAME * (2 + max(delay, *(taps.shape[1] for taps in (estimates, *paths.values()))) // _kernels.FRAME)
-    source = np.pad(np.broadcast_to(source_pa, (rows, length)).astype(np.float32), ((0, 0), (lead, 0))) + np.float32(_FLOOR_PA)
+    lead = _kernels.FRAME * (
+        2 + max(delay, *(taps.shape[1] for taps in (estimates, *paths.values()))) // _kernels.FRAME
+    )
+    source = np.pad(np.broadcast_to(source_pa, (rows, length)).astype(np.float32), ((0, 0), (lead, 0))) + np.float32(
+        _FLOOR_PA
+    )
     signals, whiteners = np.zeros((4, *source.shape), np.float32), np.zeros((rows, _kernels.ORDER + 1), np.float32)
     forward = np.zeros_like(source) if processors else signals[2]
     fixed = np.float32(10) ** (gains_db / 20), slack, pascals(limit_db_spl), forward, signals, estimates, whiteners

@@ -21,7 +21,7 @@ def simulated_path(random: np.random.Generator) -> np.ndarray:
     step = np.arange(random.integers(200, 301))
     ring = np.sin(2 * np.pi * random.uniform(0.1, 0.3) * step + random.uniform(0, 2 * np.pi))
     decay = np.exp(-random.uniform(0.02, 0.15) * (step - random.integers(11)).clip(0))
-    path = np.pad(ring * np.abs(random.standard_normal(len(step))) * decay, (random.integers(21), 0))[: len(step)]
+    path = np.pad(ring * np.abs(random.standard_normal(len(step))) * decay, (int(random.integers(21)), 0))[: len(step)]
     return path * 10 ** ((maximum_stable_gain_db(path) - random.normal(15, 3)) / 20)
 
 
@@ -69,7 +69,9 @@ def read_paths(source: PathLike | np.ndarray, *, rate_hz: int = RATE_HZ) -> np.n
         if picked:
             first, stop = int(picked[2]), int(picked[3] or int(picked[2]) + 1)
             if not first < stop <= len(paths):
-                raise SipredError(f"it holds paths 0 to {len(paths) - 1}, so {str(source).rpartition('#')[2]} is not there.")
+                raise SipredError(
+                    f"it holds paths 0 to {len(paths) - 1}, so {str(source).rpartition('#')[2]} is not there."
+                )
             paths = paths[first:stop]
         if not paths.size or not paths.any(1).all():
             raise SipredError("a path is empty or all zeros.")

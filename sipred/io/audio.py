@@ -15,6 +15,7 @@ from sipred.io.files import PathLike, atomic, existing_file
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 _SUBTYPES = {".wav": "FLOAT", ".flac": "PCM_24", ".ogg": "VORBIS", ".mp3": "MPEG_LAYER_III"}
+_WHOLE = 0.98  # An MP3 file's header may only estimate its length.
 _STREAMED_BYTES = 0x7FFF0000  # Programs that write to a pipe declare a size at least this large.
 
 
@@ -47,6 +48,8 @@ def read(path: PathLike, *, full_scale_db_spl: float | None = None, level_db_spl
     """Read a WAV, FLAC, OGG or MP3 file. The options are those of ``Sound.from_array``."""
     with _opened(path) as file:
         samples, rate_hz = file.read(dtype="float32", always_2d=True).T, file.samplerate
+        if samples.shape[1] < _WHOLE * file.frames:
+            raise SipredError(f"the file is truncated: it holds {samples.shape[1]} of its {file.frames} samples.")
     return Sound.from_array(
         samples, rate_hz=rate_hz, full_scale_db_spl=full_scale_db_spl, level_db_spl=level_db_spl, name=str(path)
     )
@@ -60,7 +63,9 @@ def read_reference(path: PathLike, full_scale_db_spl: float | None, level_db_spl
 def as_sound(source: Sound | PathLike) -> Sound:
     """A sound, or a file read under the default level convention."""
     if not isinstance(source, Sound | str | Path):
-        raise SipredError(f"Give a file or a Sound, not {type(source).__name__}; Sound.from_array makes one of samples.")
+        raise SipredError(
+            f"Give a file or a Sound, not {type(source).__name__}; Sound.from_array makes one of samples."
+        )
     return source if isinstance(source, Sound) else read(source)
 
 

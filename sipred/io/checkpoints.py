@@ -9,12 +9,32 @@ import numpy as np
 import safetensors.numpy
 
 from sipred.core.errors import SipredError, concerning, unknown
-from sipred.io.files import PathLike, atomic, bundled, digest, existing_file, read_json, remembered_file_digest, write_json
+from sipred.io.files import (
+    PathLike,
+    atomic,
+    bundled,
+    digest,
+    existing_file,
+    read_json,
+    remembered_file_digest,
+    write_json,
+)
 
 FORMAT_VERSION = 1
 PREDICTOR_NAMES = ("stm-vit", "fusion", "haspi-fit", "nsim-svr")
 KINDS = (*PREDICTOR_NAMES, "dnn-ha", "causal-aid", "deepmfc")
-INDEX_NAMES = ("haspi", "hasqi", "haaqi", "nsim", "ncc", "stoi", "estoi", "mbstoi", "pesq", "srmr")  # They need no checkpoint.
+INDEX_NAMES = (
+    "haspi",
+    "hasqi",
+    "haaqi",
+    "nsim",
+    "ncc",
+    "stoi",
+    "estoi",
+    "mbstoi",
+    "pesq",
+    "srmr",
+)  # They need no checkpoint.
 _DESCRIPTION, _WEIGHTS, _CARD = "model.json", "weights.safetensors", "README.md"
 
 
@@ -47,7 +67,9 @@ def find_checkpoint(source: PathLike) -> Path | None:
     """The folder of a shipped model's name, of a checkpoint, or of the run that made one."""
     if isinstance(source, str) and source.lower() in shipped_checkpoints():
         return shipped_checkpoints()[source.lower()]
-    return next((folder for folder in (Path(source), Path(source) / "model") if (folder / _DESCRIPTION).is_file()), None)
+    return next(
+        (folder for folder in (Path(source), Path(source) / "model") if (folder / _DESCRIPTION).is_file()), None
+    )
 
 
 def checkpoint_digest(folder: Path) -> str:

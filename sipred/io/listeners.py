@@ -29,7 +29,7 @@ Point = tuple[str, float, float | None]  # The ears, the frequency, and the thre
 
 def resolve_listeners(specs: Any, *, fibres: str | None = None) -> list[Listener]:
     """Listeners from one spec or several: objects, standard names, inline thresholds, or listener files."""
-    found = []
+    found: list[Listener] = []
     for spec in specs if isinstance(specs, list | tuple) else [specs]:
         if isinstance(spec, Path) or (isinstance(spec, str) and _names_a_file(spec)):
             found += read_listeners(spec).values()
@@ -157,7 +157,7 @@ def _ear_of(column: str) -> str | None:
 def _from_rows(name: str, rows: pd.DataFrame) -> Listener:
     frequency, threshold, ear, severity = (_column(rows.columns, p) for p in (_FREQUENCY, _THRESHOLD, _EAR, _SEVERITY))
     points: list[Point] = []
-    counts = {}
+    counts: dict[str, str] = {}
     for row in rows.to_dict("records"):
         side = row[ear].lower() if ear else ""
         if side not in _SIDES:
@@ -168,9 +168,13 @@ def _from_rows(name: str, rows: pd.DataFrame) -> Listener:
                 points.append((_ear_of(column) or _SIDES[side], hz, _threshold(cell)))
             elif not frequency and (wide := _WIDE.fullmatch(column)):
                 points.append((_SIDES[wide[1] or wide[3] or side], _frequency(wide[2]), _threshold(cell)))
-            elif column in FIBRE_TYPES and cell and counts.setdefault(column, cell) != cell:
+            elif not frequency and column[0].isdigit():
+                raise SipredError(f"the column {column!r} is not a frequency such as 500, 1k or 2000 Hz.")
+            elif column in (*FIBRE_TYPES, "fibres") and cell and counts.setdefault(column, cell) != cell:
                 raise SipredError(f"{column} has several values; give counts by frequency as 500:13/4000:7.")
-    fibres = _fibres(counts.items())
+    if "fibres" in counts and len(counts) > 1:
+        raise SipredError("give a profile under 'fibres' or counts under high, medium and low, not both.")
+    fibres = parse_fibres(counts["fibres"]) if "fibres" in counts else _fibres(counts.items())
     if severity and not points:
         return replace(Listener.standard(rows[severity].iloc[0]), name=name, fibres=fibres)
     return _listener(name, points, fibres)
@@ -192,11 +196,16 @@ def listeners_from_json(content: Any, default_name: str = "listener") -> dict[st
                 raise SipredError(f"it needs the lists {', '.join(keys)}.")
             frequencies = [_frequency(str(hz)) for hz in entry[keys[0]]]
             left, right = (Audiogram.from_lists(frequencies, [_threshold(v) for v in entry[key]]) for key in keys[1:])
-            counts = entry.get("fibres", {})
-            if not isinstance(counts, dict) or not counts.keys() <= set(FIBRE_TYPES):
-                raise SipredError(f"fibres is {counts!r}; give counts by name: {', '.join(FIBRE_TYPES)}.")
-            listeners[name] = Listener(left, right, _fibres(counts.items()), name)
+            listeners[name] = Listener(left, right, _fibres_from_json(entry.get("fibres", {})), name)
     return listeners
+
+
+def _fibres_from_json(value: Any) -> Fibres:
+    if isinstance(value, str):
+        return parse_fibres(value)
+    if not isinstance(value, dict) or not value.keys() <= set(FIBRE_TYPES):
+        raise SipredError(f"fibres is {value!r}; give a profile, or counts by name: {', '.join(FIBRE_TYPES)}.")
+    return _fibres(value.items())
 
 
 def listener_to_json(listener: Listener) -> dict[str, Any]:
@@ -210,5 +219,6 @@ def listener_to_json(listener: Listener) -> dict[str, Any]:
         "audiogram_levels_r": [right.get(hz) for hz in frequencies],
     }
     if listener.fibres != Fibres():
-        entry["fibres"] = {kind: dict(points) for kind, points in zip(FIBRE_TYPES, listener.fibres.counts, strict=True)}
+        counts = {kind: dict(points) for kind, points in zip(FIBRE_TYPES, listener.fibres.counts, strict=True)}
+        entry["fibres"] = next((name for name, fibres in FIBRE_PROFILES.items() if fibres == listener.fibres), counts)
     return entry

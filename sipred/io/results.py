@@ -33,7 +33,12 @@ class Results:
 
     def description(self) -> dict[str, Any]:
         listeners = {name: listener_to_json(listener) for name, listener in self.listeners.items()}
-        return {"format_version": FORMAT_VERSION, "settings": self.settings, "models": self.models, "listeners": listeners}
+        return {
+            "format_version": FORMAT_VERSION,
+            "settings": self.settings,
+            "models": self.models,
+            "listeners": listeners,
+        }
 
     def frame(self) -> pd.DataFrame:
         """The table, carrying the rest along for ``read_results``."""
@@ -61,7 +66,9 @@ def read_results(source: PathLike | pd.DataFrame, columns: Iterable[str] = ()) -
             with concerning(settings_path(source)):
                 check_format(described.get("format_version") if isinstance(described, dict) else None, FORMAT_VERSION)
         wanted = {*described.get("models", ()), *columns, *PREDICTOR_NAMES, *INDEX_NAMES}
-        table = read_table(source, lambda names: len(names) > 1 and bool(wanted & {*names}), "a model's column, such as 'stm-vit'")
+        table = read_table(
+            source, lambda names: len(names) > 1 and bool(wanted & {*names}), "a model's column, such as 'stm-vit'"
+        )
     stored = described.get("models") or {name: {} for name in table.columns if name in PREDICTOR_NAMES + INDEX_NAMES}
     if missing := [name for name in columns if name not in table]:
         raise SipredError(f"There is no column {missing[0]!r}; the models here are {', '.join(stored) or 'none'}.")

@@ -19,7 +19,9 @@ class Loss(nn.Module):
     full_scale_db_spl: The level of samples with an RMS of 1.
     """
 
-    def __init__(self, *, rate_hz: int, full_scale_db_spl: float = FULL_SCALE_DB_SPL, reduction: Reduction = "mean") -> None:
+    def __init__(
+        self, *, rate_hz: int, full_scale_db_spl: float = FULL_SCALE_DB_SPL, reduction: Reduction = "mean"
+    ) -> None:
         super().__init__()
         if reduction not in ("mean", "sum", "none"):
             raise unknown("reduction", reduction, ("mean", "sum", "none"))
@@ -49,11 +51,15 @@ class WeightedSum(Loss):
     def __init__(self, weights: dict[Loss, float], *, reduction: Reduction = "mean") -> None:
         calibrations = {(loss.rate_hz, loss.full_scale_db_spl) for loss in weights}
         if len(calibrations) != 1:
-            raise SipredError("A sum needs at least one loss, and all must have the same rate_hz and full_scale_db_spl.")
+            raise SipredError(
+                "A sum needs at least one loss, and all must have the same rate_hz and full_scale_db_spl."
+            )
         ((rate_hz, full_scale_db_spl),) = calibrations
         super().__init__(rate_hz=rate_hz, full_scale_db_spl=full_scale_db_spl, reduction=reduction)
         self.losses: Any = nn.ModuleList(weights)
         self.weights = list(weights.values())
 
     def per_item(self, batch: Batch) -> Tensor:
-        return torch.stack([weight * loss.per_item(batch) for loss, weight in zip(self.losses, self.weights, strict=True)]).sum(0)
+        return torch.stack(
+            [weight * loss.per_item(batch) for loss, weight in zip(self.losses, self.weights, strict=True)]
+        ).sum(0)

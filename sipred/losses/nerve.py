@@ -50,13 +50,13 @@ class NerveTerms(Config):
         remove_resting_rate: Take each ear's response to silence away first.
     """
 
-    response: float = Field(1.0, ge=0)
-    population: float = Field(0.0, ge=0)
-    stft: float = Field(0.0, ge=0)
-    population_stft: float = Field(0.0, ge=0)
-    complex_stft: float = Field(0.0, ge=0)
-    population_complex_stft: float = Field(0.0, ge=0)
-    out_of_band: float = Field(1.0, ge=0)
+    response: float = Field(default=1.0, ge=0)
+    population: float = Field(default=0.0, ge=0)
+    stft: float = Field(default=0.0, ge=0)
+    population_stft: float = Field(default=0.0, ge=0)
+    complex_stft: float = Field(default=0.0, ge=0)
+    population_complex_stft: float = Field(default=0.0, ge=0)
+    out_of_band: float = Field(default=1.0, ge=0)
     squared: bool = False
     squared_stft: bool = False
     frequency_emphasis: bool = False
@@ -81,7 +81,9 @@ PRESETS = {
     # Wouters et al., Table 1, with 2 for their "high" and 0.5 for "low". The first two differ only in the network.
     "CS_PReLU": _WOUTERS,
     "CS_tanh": _WOUTERS,
-    "CS_tanh_freq": NerveTerms(population=0.5, complex_stft=0.5, squared=True, response_threshold=True, frequency_emphasis=True),
+    "CS_tanh_freq": NerveTerms(
+        population=0.5, complex_stft=0.5, squared=True, response_threshold=True, frequency_emphasis=True
+    ),
 }
 
 
@@ -130,7 +132,9 @@ class NerveResponseLoss(Loss):
         options: Those of ``Loss``.
     """
 
-    def __init__(self, terms: str | NerveTerms = "r2,rp2,Rp2,Tx", *, periphery: Periphery | None = None, **options: Any) -> None:
+    def __init__(
+        self, terms: str | NerveTerms = "r2,rp2,Rp2,Tx", *, periphery: Periphery | None = None, **options: Any
+    ) -> None:
         super().__init__(**options)
         if isinstance(terms, str) and terms not in PRESETS:
             raise unknown("nerve loss", terms, PRESETS)
@@ -140,13 +144,20 @@ class NerveResponseLoss(Loss):
     def per_item(self, batch: Batch) -> Tensor:
         """All ears go through the periphery together. It is causal, so padding does not reach what is compared."""
         pairs = zip(batch.trials, batch.listeners, strict=True)
-        ears = [(n, *ear, person.fibres) for n, (trial, person) in enumerate(pairs) for ear in trial.distinct_ears(person)]
+        ears = [
+            (n, *ear, person.fibres) for n, (trial, person) in enumerate(pairs) for ear in trial.distinct_ears(person)
+        ]
         items, trials, audiograms, fibres = zip(*ears, strict=True)
         clean = [trial.reference.at_rate(RATE_HZ).samples[0] for trial in trials]
         aided = [fit_length(t.signal.at_rate(RATE_HZ).samples[0], len(x)) for t, x in zip(trials, clean, strict=True)]
         responses = []
-        for sounds, hearing, nerves in ((clean, [NORMAL] * len(ears), [f.healthy for f in fibres]), (aided, audiograms, fibres)):
-            response = self.periphery.response(torch.nn.utils.rnn.pad_sequence(sounds, batch_first=True), hearing, nerves)
+        for sounds, hearing, nerves in (
+            (clean, [NORMAL] * len(ears), [f.healthy for f in fibres]),
+            (aided, audiograms, fibres),
+        ):
+            response = self.periphery.response(
+                torch.nn.utils.rnn.pad_sequence(sounds, batch_first=True), hearing, nerves
+            )
             if self.terms.remove_resting_rate:
                 response = response - as_tensor(self.periphery.resting_response(nerves), response)
             responses.append([row[:, : len(x)] for row, x in zip(response.contiguous(), sounds, strict=True)])
@@ -155,7 +166,11 @@ class NerveResponseLoss(Loss):
 
     def _weighted(self, sizes: dict[str, Tensor]) -> Tensor:
         def typical(name: str) -> float:
-            return TYPICAL[name][self.terms.squared_stft if "stft" in name else self.terms.squared] if name in TYPICAL else 1
+            return (
+                TYPICAL[name][self.terms.squared_stft if "stft" in name else self.terms.squared]
+                if name in TYPICAL
+                else 1
+            )
 
         return torch.stack([size * (getattr(self.terms, name) / typical(name)) for name, size in sizes.items()]).sum()
 

@@ -90,7 +90,9 @@ def _haspi(ear: Trial, audiogram: Audiogram) -> Tensor:
     if clean.modulations is None:
         raise kates.inaudible_reference(reference)
     envelopes = [
-        _envelope_db(kates.aligned_to(response, kates.respond(signal, bands, audiogram), bands), bands, clean.leads[bands])
+        _envelope_db(
+            kates.aligned_to(response, kates.respond(signal, bands, audiogram), bands), bands, clean.leads[bands]
+        )
         for bands, response in clean.responses.items()
     ]
     activity = shape_agreement(clean.modulations, _modulations(torch.cat(envelopes), clean.frames, 1))[None]

@@ -19,7 +19,9 @@ class Ncc(Scorer):
     def score(self, trial: Trial, listener: Listener) -> Tensor:
         values = torch.stack(
             [
-                torch.stack([stm_features(*ear, Layout())[1].mean() for ear in part.trial.distinct_ears(listener)]).amax()
+                torch.stack(
+                    [stm_features(*ear, Layout())[1].mean() for ear in part.trial.distinct_ears(listener)]
+                ).amax()
                 for part in segments(trial)
             ]
         )

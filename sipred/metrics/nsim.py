@@ -52,7 +52,7 @@ def ear_nsim(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing, b
 
 
 class Nsim(Scorer):
-    """From 0 to 1, in the better ear. ``by_type`` averages over the three fibre types (eq. 5) instead of summing them."""
+    """From 0 to 1, in the better ear. ``by_type`` averages over the fibre types (eq. 5) instead of summing them."""
 
     name = "nsim"
     minimum_s = 0.05

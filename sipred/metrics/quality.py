@@ -12,7 +12,7 @@ from sipred.dsp.constants import as_tensor, constant, fixed_noise
 from sipred.dsp.delays import advance
 from sipred.dsp.filters import convolve, design_fir, fit_length, frames, smooth
 from sipred.dsp.maths import amplitude, standardised, weighted_mean
-from sipred.dsp.trial import Audio, Trial, shared, shared_if_short, shared_briefly
+from sipred.dsp.trial import Audio, Trial, shared_briefly, shared_if_short
 from sipred.ear import kates
 from sipred.metrics.cepstra import SILENCE_DB_SL, cepstra, shape_agreement, sounding_frames
 from sipred.metrics.scorer import BetterEar
@@ -88,7 +88,11 @@ def _hear(response: kates.Response, bands: kates.Bands, leads: np.ndarray, windo
     segments = frames(motion, size, size // 2) * _segment_window(size, like=motion)
     segments = segments - segments.mean(-1, keepdim=True)
     segment_power = torch.linalg.vecdot(segments, segments) + _MEMBRANE_NOISE**2 * (1 - 1 / bands.plan.step)
-    return _Heard(_smoothed(adapted, round(window_s * bands.rate_hz / 2), kates.LONGEST_STEP // bands.plan.step), torch.fft.rfft(segments), segment_power)
+    return _Heard(
+        _smoothed(adapted, round(window_s * bands.rate_hz / 2), kates.LONGEST_STEP // bands.plan.step),
+        torch.fft.rfft(segments),
+        segment_power,
+    )
 
 
 @shared_if_short
@@ -142,7 +146,9 @@ class _QualityIndex(BetterEar):
             response = kates.aligned_to(model, kates.respond(signal, bands, audiogram, with_motion=True), bands)
             heard = _hear(response, bands, leads, self.envelope_window_s, 1)
             spectra = torch.stack([model.spectrum_db_sl, response.spectrum_db_sl], -1)
-            parts.append((clean.envelope_db, heard.envelope_db, _covariance(clean, heard, bands), clean.segment_power, spectra))
+            parts.append(
+                (clean.envelope_db, heard.envelope_db, _covariance(clean, heard, bands), clean.segment_power, spectra)
+            )
         clean_db, heard_db, covariance, segment_power, spectra = map(torch.cat, zip(*parts, strict=True))
 
         sounding = sounding_frames(clean_db)

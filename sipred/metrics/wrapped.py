@@ -25,7 +25,9 @@ def _array(audio: Audio, rate_hz: int) -> np.ndarray:
     """Digital silence makes these libraries divide by zero, or draw from NumPy's global generator."""
     samples = audio.at_rate(rate_hz).samples.detach().cpu().double().numpy()
     samples = samples / max(np.abs(samples).max(), 1e-30)
-    return samples + 1e-7 * np.random.default_rng(samples.shape[-1] + int(1e6 * np.abs(samples).mean())).standard_normal(samples.shape)
+    return samples + 1e-7 * np.random.default_rng(
+        samples.shape[-1] + int(1e6 * np.abs(samples).mean())
+    ).standard_normal(samples.shape)
 
 
 @shared
@@ -58,7 +60,9 @@ class Stoi(_Wrapped):
     def of_ear(self, ear: Trial) -> float:
         import pystoi
 
-        reference, signal = (_array(audio, _STOI_RATE_HZ)[0] for audio in (ear.aligned().reference, ear.aligned().signal))
+        reference, signal = (
+            _array(audio, _STOI_RATE_HZ)[0] for audio in (ear.aligned().reference, ear.aligned().signal)
+        )
         state = np.random.get_state()  # noqa: NPY002 - pystoi's ESTOI draws from the global generator.
         try:
             np.random.seed(0)  # noqa: NPY002
@@ -119,7 +123,9 @@ class Pesq(_Wrapped):
         import pesq
 
         try:
-            return pesq.pesq(_WIDEBAND_RATE_HZ, *(_array(a, _WIDEBAND_RATE_HZ)[0] for a in (ear.reference, ear.signal)), "wb")
+            return pesq.pesq(
+                _WIDEBAND_RATE_HZ, *(_array(a, _WIDEBAND_RATE_HZ)[0] for a in (ear.reference, ear.signal)), "wb"
+            )
         except (pesq.PesqError, ValueError) as error:
             raise SipredError(f"pesq finds no speech in {ear.reference.name} ({type(error).__name__}).") from error
 
@@ -152,6 +158,11 @@ class DifferentiableEstoi(Scorer):
     def score(self, trial: Trial, listener: Listener) -> Tensor:
         values = []
         for ear in dict.fromkeys(trial.ears()):
-            signal, reference = (audio.at_rate(_STOI_RATE_HZ).samples for audio in (ear.aligned().signal, ear.aligned().reference))
-            values.append(-_torch_estoi(signal.device)(signal.float(), reference.float())[0].to(signal) * (not ear.signal.is_silent))
+            signal, reference = (
+                audio.at_rate(_STOI_RATE_HZ).samples for audio in (ear.aligned().signal, ear.aligned().reference)
+            )
+            values.append(
+                -_torch_estoi(signal.device)(signal.float(), reference.float())[0].to(signal)
+                * (not ear.signal.is_silent)
+            )
         return torch.stack(values).amax()

@@ -30,7 +30,11 @@ _STOOD_FOR = {STAND_INS[grade]: mean for grade, mean in GRADE_MEANS.items()}
 
 def as_real(listener: Listener) -> Listener:
     """A stand-in audiogram becomes the mean of the people whom it stands for. Any other is real already."""
-    return replace(listener, left=_STOOD_FOR.get(listener.left, listener.left), right=_STOOD_FOR.get(listener.right, listener.right))
+    return replace(
+        listener,
+        left=_STOOD_FOR.get(listener.left, listener.left),
+        right=_STOOD_FOR.get(listener.right, listener.right),
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -9,17 +9,21 @@ from sipred.io.files import PathLike
 from sipred.metrics.haspi import Haspi
 from sipred.metrics.ncc import Ncc
 from sipred.metrics.nsim import Nsim
-from sipred.metrics.wrapped import Estoi, Mbstoi, Pesq, Srmr, Stoi
-from sipred.predictors.nsim_svr import NsimSvr
 from sipred.metrics.quality import Haaqi, Hasqi
 from sipred.metrics.scorer import Scorer
+from sipred.metrics.wrapped import Estoi, Mbstoi, Pesq, Srmr, Stoi
 from sipred.predictors.fusion import Fusion
 from sipred.predictors.haspi_fit import HaspiFit
+from sipred.predictors.nsim_svr import NsimSvr
 from sipred.predictors.predictor import Predictor
 from sipred.predictors.stm_vit import StmVit
 
-INDICES: dict[str, Any] = {index.name: index for index in (Haspi, Hasqi, Haaqi, Nsim, Ncc, Stoi, Estoi, Mbstoi, Pesq, Srmr)}
-PREDICTORS: dict[str, type[Predictor]] = {predictor.kind: predictor for predictor in (StmVit, Fusion, HaspiFit, NsimSvr)}
+INDICES: dict[str, Any] = {
+    index.name: index for index in (Haspi, Hasqi, Haaqi, Nsim, Ncc, Stoi, Estoi, Mbstoi, Pesq, Srmr)
+}
+PREDICTORS: dict[str, type[Predictor]] = {
+    predictor.kind: predictor for predictor in (StmVit, Fusion, HaspiFit, NsimSvr)
+}
 
 
 def predictor_class(checkpoint: Checkpoint) -> type[Predictor]:
@@ -52,11 +56,15 @@ def model_version(model: PathLike | Scorer) -> str | None:
     return checkpoint_digest(folder) if folder else None
 
 
-def cached_scorer(model: PathLike | Scorer, *, reference_has_nal_r: bool = False, device: str = "cpu") -> Scorer:
+def cached_scorer(model: Any, *, reference_has_nal_r: bool = False, device: str = "cpu") -> Scorer:
     """``load_scorer`` for callers that leave the scorer unchanged: a checkpoint is loaded again only if it changes."""
-    return model.to(device) if isinstance(model, Scorer) else _cached(model, model_version(model), reference_has_nal_r, device)
+    return (
+        model.to(device)
+        if isinstance(model, Scorer)
+        else _cached(model, model_version(model), reference_has_nal_r, device)
+    )
 
 
 @lru_cache(maxsize=16)
-def _cached(model: PathLike, version: str | None, reference_has_nal_r: bool, device: str) -> Scorer:
+def _cached(model: Any, version: str | None, reference_has_nal_r: bool, device: str) -> Scorer:
     return load_scorer(model, reference_has_nal_r=reference_has_nal_r).to(device)

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sipred.core.config import Config
 from sipred.core.errors import SipredError
 from sipred.core.listener import Listener
-from sipred.core.config import Config
 from sipred.dsp.constants import as_tensor
 from sipred.dsp.stored import Stored
 from sipred.dsp.trial import Trial
@@ -89,11 +89,15 @@ class Fusion(TabularPredictor):
         """Transcribe in batches, and leave the texts in the trials' memories."""
         waiting = [trial for trial in dict.fromkeys(trials) if Fusion not in trial.memory]
         unprompted = [*{t.reference: 0 for t in waiting if not t.prompt and Fusion not in t.reference.memory}]
-        for reference, text in zip(unprompted, self.recogniser.hear_references(unprompted) if unprompted else (), strict=True):
+        for reference, text in zip(
+            unprompted, self.recogniser.hear_references(unprompted) if unprompted else (), strict=True
+        ):
             reference.memory[Fusion] = text
         unheard = [trial for trial in waiting if "whisper_transcript" not in trial.known]
         heard = dict(zip(unheard, self.recogniser.hear_signals(unheard) if unheard else (), strict=True))
-        doubted = [*{t.reference: 0 for t, text in heard.items() if t.prompt and not _is_evidently_english(t.prompt, text)}]
+        doubted = [
+            *{t.reference: 0 for t, text in heard.items() if t.prompt and not _is_evidently_english(t.prompt, text)}
+        ]
         if doubted:
             self.recogniser.check_english(doubted)
         for trial in waiting:
@@ -115,7 +119,9 @@ class Fusion(TabularPredictor):
         if not (prompt and words_of(prompt)) or not all(name in known for name in ("haspi", *self.input_names)):
             return None
         numbers = {name: known[name] for name in ("haspi", *self.input_names)}
-        texts = {"prompt": prompt} | ({"transcript": known["whisper_transcript"]} if "whisper_transcript" in known else {})
+        texts = {"prompt": prompt} | (
+            {"transcript": known["whisper_transcript"]} if "whisper_transcript" in known else {}
+        )
         return tabulated(loss=_tabulated_loss(as_real(listener)), **numbers) | texts
 
     def can_predict(self, features: Features) -> bool:
@@ -123,15 +129,19 @@ class Fusion(TabularPredictor):
 
     def _design(self, features: Features) -> tuple[Passage, np.ndarray, np.ndarray]:
         """The passage, and its ``(word, column)`` inputs to the first and the second regression."""
-        arrays = {name: value.detach().cpu().double().numpy() for name, value in features.items() if isinstance(value, Tensor)}
+        arrays = {
+            name: value.detach().cpu().double().numpy() for name, value in features.items() if isinstance(value, Tensor)
+        }
         passage = Passage.spread_over(words_of(features["prompt"]), arrays["share"])
         haspi = arrays["haspi"][passage.segment] * ("haspi" not in self.config.without)
         parts = unheard_columns(passage, haspi, arrays["loss"][0])
-        unheard = [column for part, columns in parts.items() if part not in self.config.without for column in columns.values()]
+        unheard = [
+            column for part, columns in parts.items() if part not in self.config.without for column in columns.values()
+        ]
         unheard += [arrays[name][passage.segment] for name in self.input_names]
         is_heard = "transcript" in features and "transcript" not in self.config.without
         heard = list(heard_columns(passage, haspi, words_of(features["transcript"])).values()) if is_heard else []
-        return passage, *(np.reshape(columns, (-1, len(haspi))).T for columns in (unheard, heard))
+        return passage, np.reshape(unheard, (-1, len(haspi))).T, np.reshape(heard, (-1, len(haspi))).T
 
     def word_chances(self, features: Features) -> tuple[list[str], np.ndarray]:
         passage, unheard, heard = self._design(features)
@@ -152,7 +162,9 @@ class Fusion(TabularPredictor):
     def fitter(self, features: Sequence[Features], examples: Examples) -> Callable[[np.ndarray], None]:
         passages, unheard_parts, heard_parts = zip(*map(self._design, features), strict=True)
         answers = zip(passages, examples.responses, examples.percent / 100, strict=True)
-        outcomes = np.concatenate([word_outcomes(passage.words, words_of(text), share) for passage, text, share in answers])
+        outcomes = np.concatenate(
+            [word_outcomes(passage.words, words_of(text), share) for passage, text, share in answers]
+        )
         trial = np.repeat(np.arange(len(features)), [len(passage.words) for passage in passages])
         is_heard = np.array([self.can_predict(one) for one in features])
         unheard = np.concatenate(unheard_parts)

@@ -16,9 +16,21 @@ def fit_calibration(predicted: Tensor, measured: Tensor) -> tuple[float, float, 
     offsets, log_slopes = torch.meshgrid(steps * _OFFSET_SD, steps[::4] * _LOG_SLOPE_SD, indexing="ij")
 
     def squared_error(offset: Tensor, log_slope: Tensor) -> Tensor:
-        return (100 * calibrated(predicted / 100, offset[..., None], log_slope.exp()[..., None]) - measured).square().sum(-1)
+        return (
+            (100 * calibrated(predicted / 100, offset[..., None], log_slope.exp()[..., None]) - measured)
+            .square()
+            .sum(-1)
+        )
 
-    surprise = squared_error(offsets, log_slopes) / _TRIAL_SD**2 + (offsets / _OFFSET_SD) ** 2 + (log_slopes / _LOG_SLOPE_SD) ** 2
+    surprise = (
+        squared_error(offsets, log_slopes) / _TRIAL_SD**2
+        + (offsets / _OFFSET_SD) ** 2
+        + (log_slopes / _LOG_SLOPE_SD) ** 2
+    )
     belief = torch.softmax(-surprise.flatten() / 2, 0)
     offset, log_slope = belief @ offsets.flatten(), belief @ log_slopes.flatten()
-    return float(offset), float(log_slope.exp()), float(np.sqrt(float(squared_error(offset, log_slope)) / len(measured)))
+    return (
+        float(offset),
+        float(log_slope.exp()),
+        float(np.sqrt(float(squared_error(offset, log_slope)) / len(measured))),
+    )

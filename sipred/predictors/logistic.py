@@ -39,4 +39,7 @@ class Logistic(nn.Module):
             curvature = (design.T * (chance * (1 - chance))) @ design + ridge
             weights += np.linalg.solve(curvature, design.T @ (shares - chance) - ridge @ weights)
         slopes = weights[1:] / scale
-        self.weights, self.limits = torch.from_numpy(np.r_[weights[0] - mean @ slopes, slopes]), torch.from_numpy(limits)
+        self.weights, self.limits = (
+            torch.from_numpy(np.r_[weights[0] - mean @ slopes, slopes]),
+            torch.from_numpy(limits),
+        )

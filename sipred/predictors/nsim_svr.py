@@ -22,9 +22,9 @@ class NsimSvrConfig(PredictorConfig):
     """scikit-learn's settings, for standardised inputs and scores from 0 to 1."""
 
     kernel: Literal["rbf", "linear"] = "rbf"
-    c: float = Field(1.0, gt=0)
-    epsilon: float = Field(0.05, ge=0)
-    gamma: float = Field(1 / 3, gt=0)
+    c: float = Field(default=1.0, gt=0)
+    epsilon: float = Field(default=0.05, ge=0)
+    gamma: float = Field(default=1 / 3, gt=0)
 
 
 class NsimSvr(TabularPredictor):
@@ -52,7 +52,9 @@ class NsimSvr(TabularPredictor):
         """Of the ear with the higher mean-rate NSIM."""
         ears = []
         for ear, audiogram in segment.distinct_ears(listener):
-            similarities = [ear_nsim(ear, audiogram, listener.fibres, timing) * (not ear.signal.is_silent) for timing in HOPS]
+            similarities = [
+                ear_nsim(ear, audiogram, listener.fibres, timing) * (not ear.signal.is_silent) for timing in HOPS
+            ]
             ears.append(torch.stack([*similarities, as_tensor(audiogram.average_db_hl, similarities[0])]))
         return {"inputs": max(ears, key=lambda inputs: float(inputs[0].detach()))}
 

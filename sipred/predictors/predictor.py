@@ -34,7 +34,7 @@ class PredictorConfig(Config):
 
     audibility: bool = True
     offset: float = 0.0
-    slope: float = Field(1.0, gt=0)
+    slope: float = Field(default=1.0, gt=0)
     spread: Spread | None = None
 
 
@@ -71,7 +71,9 @@ class Predictor(Scorer, Stored):
 
     def features(self, trial: Trial, listener: Listener) -> Features:
         listener = as_real(listener)
-        parts = [self.measure(s.trial, listener) | {"audibility": audibility(s.trial, listener)} for s in segments(trial)]
+        parts = [
+            self.measure(s.trial, listener) | {"audibility": audibility(s.trial, listener)} for s in segments(trial)
+        ]
         stacked = {name: torch.stack([part[name] for part in parts]) for name in parts[0]}
         return stacked | {"share": as_tensor(speech_shares(trial), trial.signal.samples)}
 
@@ -130,4 +132,7 @@ class TabularPredictor(Predictor):
 
 def tabulated(**values: float) -> Features:
     """The features of a trial that is one audible segment."""
-    return {name: torch.tensor([float(value)], device="cpu") for name, value in {"audibility": 1, "share": 1, **values}.items()}
+    return {
+        name: torch.tensor([float(value)], device="cpu")
+        for name, value in {"audibility": 1, "share": 1, **values}.items()
+    }

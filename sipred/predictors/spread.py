@@ -46,10 +46,10 @@ class Spread(Config):
         pairs = (grouped.size() * (grouped.size() - 1)).sum()
         covariance = (grouped.sum().pow(2).sum() - errors.pow(2).sum()) / max(pairs, 1)
         return cls(
-            predicted=[predicted[part].mean() for part in parts],
-            low=[np.quantile(measured[part], (1 - COVERAGE) / 2) for part in parts],
-            high=[np.quantile(measured[part], (1 + COVERAGE) / 2) for part in parts],
-            trial_sd=[np.sqrt(errors[part].pow(2).mean()) for part in parts],
+            predicted=tuple(predicted[part].mean() for part in parts),
+            low=tuple(np.quantile(measured[part], (1 - COVERAGE) / 2) for part in parts),
+            high=tuple(np.quantile(measured[part], (1 + COVERAGE) / 2) for part in parts),
+            trial_sd=tuple(np.sqrt(errors[part].pow(2).mean()) for part in parts),
             shared_share=float(np.clip(covariance / max(errors.pow(2).mean(), 1e-9), 0, 1)),
         )
 

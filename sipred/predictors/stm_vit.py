@@ -19,8 +19,8 @@ from sipred.predictors.predictor import Features, Predictor, PredictorConfig
 class Transformer(Config):
     """A compact ViT with one patch for each modulation filter."""
 
-    width: int = Field(48, ge=8, le=2048, multiple_of=8)
-    depth: int = Field(2, ge=1, le=48)
+    width: int = Field(default=48, ge=8, le=2048, multiple_of=8)
+    depth: int = Field(default=2, ge=1, le=48)
 
 
 class StmVitConfig(PredictorConfig):
@@ -34,11 +34,11 @@ class StmVitConfig(PredictorConfig):
     layout: Layout = Layout()
     backbone: Transformer | str = Transformer()
     both_ears: bool = True
-    ncc_width: int = Field(64, ge=1, le=4096)
-    head_width: int = Field(128, ge=0, le=4096)
-    dropout: float = Field(0.0, ge=0, lt=1)
-    drop_path: float = Field(0.0, ge=0, lt=1)
-    members: int = Field(1, ge=1, le=32)
+    ncc_width: int = Field(default=64, ge=1, le=4096)
+    head_width: int = Field(default=128, ge=0, le=4096)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    drop_path: float = Field(default=0.0, ge=0, lt=1)
+    members: int = Field(default=1, ge=1, le=32)
 
 
 def _backbone(config: StmVitConfig, pretrained: bool) -> Any:
@@ -46,7 +46,12 @@ def _backbone(config: StmVitConfig, pretrained: bool) -> Any:
         return None
     import timm
 
-    options = {"in_chans": 2, "img_size": config.layout.image_shape, "num_classes": 0, "drop_path_rate": config.drop_path}
+    options = {
+        "in_chans": 2,
+        "img_size": config.layout.image_shape,
+        "num_classes": 0,
+        "drop_path_rate": config.drop_path,
+    }
     if isinstance(config.backbone, Transformer):
         size = {"embed_dim": config.backbone.width, "depth": config.backbone.depth, "num_heads": 2, "mlp_ratio": 2.0}
         return timm.models.VisionTransformer(patch_size=config.layout.tile, **size, **options)  # type: ignore[arg-type]
@@ -64,7 +69,9 @@ class Regressor(nn.Module):
     def __init__(self, config: StmVitConfig, *, pretrained: bool = False) -> None:
         super().__init__()
         self.backbone = _backbone(config, pretrained)
-        self.ncc_embedding = nn.Sequential(nn.Flatten(), nn.Linear(CHANNELS[0] * CHANNELS[1], config.ncc_width), nn.GELU())
+        self.ncc_embedding = nn.Sequential(
+            nn.Flatten(), nn.Linear(CHANNELS[0] * CHANNELS[1], config.ncc_width), nn.GELU()
+        )
         width = config.ncc_width + (self.backbone.num_features if self.backbone else 0)
         hidden = [nn.Linear(width, config.head_width), nn.GELU()] if config.head_width else []
         self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden, nn.Linear(config.head_width or width, 1))

@@ -14,7 +14,9 @@ def agreement(predicted: np.ndarray, measured: np.ndarray) -> dict[str, float]:
     return {
         "rmse": float(np.sqrt(np.mean(errors**2))),
         "pearson": float(np.corrcoef(predicted, measured)[0, 1]) if varies else np.nan,
-        "kendall": float(kendalltau(predicted, measured, method="asymptotic").statistic) if varies and len(errors) > 2 else np.nan,
+        "kendall": float(kendalltau(predicted, measured, method="asymptotic").statistic)
+        if varies and len(errors) > 2
+        else np.nan,
         "std": float(errors.std() / np.sqrt(len(errors))),
     }
 
@@ -30,7 +32,7 @@ def with_intervals(predicted: np.ndarray, measured: np.ndarray, clusters: np.nda
         else:
             rows = np.concatenate([members[index] for index in random.integers(len(members), size=len(members))])
         draws.append(agreement(predicted[rows], measured[rows]))
-    figures = {}
+    figures: dict[str, float] = {}
     for name, value in agreement(predicted, measured).items():
         values = [draw[name] for draw in draws if np.isfinite(draw[name])] or [np.nan]
         low, high = np.percentile(values, (2.5, 97.5))

@@ -49,7 +49,9 @@ def estimate(values: np.ndarray) -> Estimate:
     listeners, sentences = (_weights(count, random) for count in values.shape)
     totals, counts = (np.einsum("rs,rs->r", listeners @ part, sentences) for part in (np.nan_to_num(values), known))
     means = totals[counts > 0] / counts[counts > 0]
-    return Estimate(float(np.nanmean(values)), float(means.std()), min((n - 1 for n in values.shape if n > 1), default=0))
+    return Estimate(
+        float(np.nanmean(values)), float(means.std()), min((n - 1 for n in values.shape if n > 1), default=0)
+    )
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,12 @@ def compare_systems(trials: pd.DataFrame, model: str, *, is_percent: bool) -> Co
     if unpaired := [pair for pair, gap in gaps.items() if np.isnan(gap).all()]:
         raise SipredError(f"{' and '.join(unpaired[0])} share no listener and sentence, so they cannot be compared.")
     systems = pd.DataFrame([{"system": name} | estimate(values).columns() for name, values in grids.items()])
-    systems = systems.assign(trials=trials.groupby("system").size()[names].to_numpy()).sort_values("mean", ascending=False)
-    listeners = [{"listener": p, "system": s} | estimate(grids[s][[n]]).columns() for n, p in enumerate(people) for s in names]
+    systems = systems.assign(trials=trials.groupby("system").size()[names].to_numpy()).sort_values(
+        "mean", ascending=False
+    )
+    listeners = [
+        {"listener": p, "system": s} | estimate(grids[s][[n]]).columns() for n, p in enumerate(people) for s in names
+    ]
     overall = _differences(gaps, "")
     each = [_differences({pair: gap[[n]] for pair, gap in gaps.items()}, person) for n, person in enumerate(people)]
     best = winner(overall, len(names))
@@ -126,12 +132,15 @@ def _verdict(best: str | None, overall: pd.DataFrame, ranked: list[str]) -> str:
         return f"There is only one system, {ranked[0]}, so nothing is compared."
     if best:
         closest = overall[overall["system"] == best].nsmallest(1, "difference").iloc[0]
-        return f"{best} is best: {closest.difference:.3g} above {closest.other} (from {closest.low:.3g} to {closest.high:.3g})."
+        interval = f"from {closest.low:.3g} to {closest.high:.3g}"
+        return f"{best} is best: {closest.difference:.3g} above {closest.other} ({interval})."
     beaten = set(overall[overall["verdict"] != NO_DIFFERENCE]["other"])
     leading, behind = ([name for name in ranked if (name in beaten) == lost] for lost in (False, True))
     if len(leading) < 2:  # Each of the others lost to somebody, but not all to the leader.
         leading, behind = ranked, []
-    return f"There is {NO_DIFFERENCE} at the top, between {_series(leading)}." + (f" Behind: {_series(behind)}." if behind else "")
+    return f"There is {NO_DIFFERENCE} at the top, between {_series(leading)}." + (
+        f" Behind: {_series(behind)}." if behind else ""
+    )
 
 
 def _series(names: list[str]) -> str:
@@ -149,5 +158,7 @@ def _thresholds(trials: pd.DataFrame) -> pd.DataFrame:
             rising = isotonic_regression(by_snr["mean"], weights=by_snr["size"]).x
             srt = np.interp(_THRESHOLD_PERCENT, rising, by_snr.index, left=np.nan, right=np.nan)
             beyond = f"below {by_snr.index[0]:g}" if rising[0] > _THRESHOLD_PERCENT else f"above {by_snr.index[-1]:g}"
-            rows.append({"listener": listener, "system": system, "srt_db": srt, "note": beyond if np.isnan(srt) else ""})
+            rows.append(
+                {"listener": listener, "system": system, "srt_db": srt, "note": beyond if np.isnan(srt) else ""}
+            )
     return pd.DataFrame(rows)

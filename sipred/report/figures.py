@@ -49,7 +49,9 @@ def _map(axis: Any, values: np.ndarray, title: str, **options: Any) -> Any:
 
 
 def _ticks(axis: Any, labels: Sequence[float] | np.ndarray, form: str, span: float | None = None) -> None:
-    axis.set_ticks((np.arange(len(labels)) + 0.5) * (span or len(labels)) / len(labels) - 0.5, [f"{v:{form}}" for v in labels])
+    axis.set_ticks(
+        (np.arange(len(labels)) + 0.5) * (span or len(labels)) / len(labels) - 0.5, [f"{v:{form}}" for v in labels]
+    )
 
 
 def draw_features(arrays: Mapping[str, np.ndarray]) -> "Figure":
@@ -58,10 +60,14 @@ def draw_features(arrays: Mapping[str, np.ndarray]) -> "Figure":
     figure, axes = new_figure(has_stm + has_nerve, 3, (14, 4 * (has_stm + has_nerve)))
     if has_stm:
         image = arrays["stm_image"][0]
-        for axis, picture, title in zip(axes[0], image, ("Modulations of the reference", "Modulations as heard"), strict=False):
+        for axis, picture, title in zip(
+            axes[0], image, ("Modulations of the reference", "Modulations as heard"), strict=False
+        ):
             _map(axis, picture, title, vmin=image.min(), vmax=image.max())
         figure.colorbar(_map(axes[0, 2], arrays["ncc"][0], "Their correlation (NCC)", vmin=0, vmax=1, cmap="magma"))
-        for axis, (height, width) in zip(axes[0], (image.shape[1:], image.shape[1:], arrays["ncc"].shape[1:]), strict=True):
+        for axis, (height, width) in zip(
+            axes[0], (image.shape[1:], image.shape[1:], arrays["ncc"].shape[1:]), strict=True
+        ):
             _ticks(axis.xaxis, arrays["temporal_hz"], ".2g", width)
             _ticks(axis.yaxis, arrays["spectral_rad_per_band"], ".2f", height)
             axis.set(xlabel="Temporal modulation (Hz)", ylabel="Spectral modulation (rad/band)")
@@ -69,10 +75,19 @@ def draw_features(arrays: Mapping[str, np.ndarray]) -> "Figure":
         normal, impaired = arrays["normal_neurogram"][0].sum(0), arrays["neurogram"][0].sum(0)
         cfs, top = arrays["cfs_hz"], np.percentile(normal, 99.9)
         span = (0, normal.shape[-1] * float(arrays["neurogram_hop_s"]), -0.5, len(cfs) - 0.5)
-        panels = [(normal, "Reference, normal nerve", 0), (impaired, "Signal, listener's nerve", 0), (impaired - normal, "Difference", -top)]
+        panels = [
+            (normal, "Reference, normal nerve", 0),
+            (impaired, "Signal, listener's nerve", 0),
+            (impaired - normal, "Difference", -top),
+        ]
         for axis, (values, title, bottom) in zip(axes[-1], panels, strict=True):
             shown = _map(axis, values, title, vmin=bottom, vmax=top, extent=span, cmap="RdBu_r" if bottom else None)
-            axis.set(xlabel="Time (s)", ylabel="CF (Hz)", yticks=range(0, len(cfs), 5), yticklabels=cfs[::5].round().astype(int))
+            axis.set(
+                xlabel="Time (s)",
+                ylabel="CF (Hz)",
+                yticks=range(0, len(cfs), 5),
+                yticklabels=cfs[::5].round().astype(int),
+            )
             figure.colorbar(shown, label="Spikes/s")
     return figure
 
@@ -86,7 +101,9 @@ def draw_agreement(table: pd.DataFrame, models: Sequence[str]) -> "Figure":
         axis.scatter(*pairs.to_numpy().T, s=9, alpha=min(0.6, 0.03 + 100 / len(pairs)), linewidths=0, rasterized=True)
         tenths = pairs.groupby(np.ceil(10 * pairs[model].rank(pct=True)))
         errors = 1.96 * tenths["correctness"].sem().fillna(0)
-        axis.errorbar(*tenths.mean().to_numpy().T, errors, color="tab:red", marker="o", label="Mean by tenth, 95% interval")
+        axis.errorbar(
+            *tenths.mean().to_numpy().T, errors, color="tab:red", marker="o", label="Mean by tenth, 95% interval"
+        )
         axis.set(title=plain(model), xlabel="Predicted (%)", ylabel="Measured (%)")
         axis.legend(loc="upper left")
     return figure
@@ -113,12 +130,16 @@ def draw_restoration(curves: Mapping[str, Mapping[str, np.ndarray]], cfs_hz: Seq
     return figure
 
 
-def draw_loop(source: np.ndarray, output: np.ndarray, loop_gain: tuple[np.ndarray, np.ndarray], rate_hz: int) -> "Figure":
+def draw_loop(
+    source: np.ndarray, output: np.ndarray, loop_gain: tuple[np.ndarray, np.ndarray], rate_hz: int
+) -> "Figure":
     """Spectrograms of a loop's source and output, and its gain without control."""
     from scipy.signal import spectrogram
 
     figure, axes = new_figure(3, 1, (9, 9))
-    levels = [10 * np.log10(spectrogram(np.pad(x, (0, 512)), rate_hz, "hann", 512, 384)[2] + 1e-20) for x in (source, output)]
+    levels = [
+        10 * np.log10(spectrogram(np.pad(x, (0, 512)), rate_hz, "hann", 512, 384)[2] + 1e-20) for x in (source, output)
+    ]
     top, span = levels[0].max(), (0, len(source) / rate_hz, 0, rate_hz / 2000)
     for axis, level, title in zip(axes[:, 0], levels, ("Source", "Output, without the loop's gain"), strict=False):
         figure.colorbar(_map(axis, level - top, title, vmin=-80, vmax=0, extent=span, cmap="magma"), label="dB")
@@ -131,9 +152,15 @@ def draw_loop(source: np.ndarray, output: np.ndarray, loop_gain: tuple[np.ndarra
 
 def draw_sweep(scores: pd.DataFrame, criteria: Mapping[str, float]) -> "Figure":
     """The median over paths against the gain margin: a panel for each index and listener."""
-    long = scores.drop(columns="howling_s").melt(["controller", "path", "margin_db", "listener"], var_name="index").dropna()
+    long = (
+        scores.drop(columns="howling_s")
+        .melt(["controller", "path", "margin_db", "listener"], var_name="index")
+        .dropna()
+    )
     panels = list(long.groupby(["index", "listener"], sort=False))
-    figure, axes = new_figure(-(-len(panels) // 3), min(len(panels), 3), (4.6 * min(len(panels), 3), 3.8 * -(-len(panels) // 3)))
+    figure, axes = new_figure(
+        -(-len(panels) // 3), min(len(panels), 3), (4.6 * min(len(panels), 3), 3.8 * -(-len(panels) // 3))
+    )
     for axis in axes.flat[len(panels) :]:
         axis.remove()
     for axis, ((index, listener), rows) in zip(axes.flat, panels, strict=False):

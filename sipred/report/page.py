@@ -35,8 +35,12 @@ def _distributions(trials: pd.DataFrame, systems: Sequence[str], label: str) -> 
     random = np.random.default_rng(0)
     for place, some in enumerate(values, start=1):
         shown = some.sample(min(len(some), 600), random_state=0)
-        axes[0, 0].scatter(shown, place + random.uniform(-0.3, 0.3, len(shown)), s=8, alpha=0.35, linewidths=0, color="#2b6cb0")
-    axes[0, 0].boxplot(values, orientation="horizontal", tick_labels=list(map(plain, systems)), showfliers=False, widths=0.7)
+        axes[0, 0].scatter(
+            shown, place + random.uniform(-0.3, 0.3, len(shown)), s=8, alpha=0.35, linewidths=0, color="#2b6cb0"
+        )
+    axes[0, 0].boxplot(
+        values, orientation="horizontal", tick_labels=list(map(plain, systems)), showfliers=False, widths=0.7
+    )
     axes[0, 0].set_xlabel(plain(label))
     axes[0, 0].invert_yaxis()
     picture = io.BytesIO()
@@ -45,7 +49,11 @@ def _distributions(trials: pd.DataFrame, systems: Sequence[str], label: str) -> 
 
 
 def render_page(
-    comparison: Comparison, trials: pd.DataFrame, unit: str, listeners: Mapping[str, Listener], settings: Mapping[str, Any]
+    comparison: Comparison,
+    trials: pd.DataFrame,
+    unit: str,
+    listeners: Mapping[str, Listener],
+    settings: Mapping[str, Any],
 ) -> str:
     """``trials`` is what ``compare_systems`` was given. Every name is escaped."""
     systems = list(comparison.systems["system"])
@@ -74,7 +82,9 @@ def render_page(
         rows=rows,
         audiograms={name: _audiogram_lines(listeners[name]) for name in drawn[:_MOST_AUDIOGRAMS]},
         undrawn=max(len(drawn) - _MOST_AUDIOGRAMS, 0),
-        thresholds={(t["listener"], t["system"]): t["note"] or f"{t['srt_db']:.1f}" for t in thresholds.to_dict("records")},
+        thresholds={
+            (t["listener"], t["system"]): t["note"] or f"{t['srt_db']:.1f}" for t in thresholds.to_dict("records")
+        },
         distributions=_distributions(trials, systems, f"{comparison.model} {unit and f'({unit})'}"),
         worst=trials.nsmallest(_WORST, "value").to_dict("records"),
         settings=settings,

@@ -16,16 +16,16 @@ from sipred.ear.nerve import Periphery
 from sipred.losses import IntelligibilityLoss, Loss, NerveResponseLoss, NerveTerms
 from sipred.training.sound_task import SoundTask
 from sipred.training.sounds import Sounds
-from sipred.training.sources import RATE_HZ, Random, random_listener
+from sipred.training.sources import RATE_HZ, Random, pick, random_listener
 
 
 class LossTerm(Config):
-    """A scorer's name or folder under ``model``, or a nerve loss's preset or weights under ``nerve``, at ``cfs`` CFs."""
+    """A scorer under ``model``, or a nerve loss's preset or weights under ``nerve``, at ``cfs`` CFs."""
 
     model: str | None = None
     nerve: str | NerveTerms | None = None
-    cfs: int = Field(21, ge=2, le=1001)
-    weight: float = Field(1.0, gt=0)
+    cfs: int = Field(default=21, ge=2, le=1001)
+    weight: float = Field(default=1.0, gt=0)
 
     def build(self, rate_hz: int) -> Loss:
         if self.model and not self.nerve:
@@ -45,7 +45,9 @@ class AidTask(SoundTask):
 
     def batch_loss(self, network: nn.Module, sounds: Sounds, randoms: list[Random]) -> Tensor:
         device, rate_hz = next(network.parameters()).device, self.criterion.rate_hz
-        clean, noisy = (resample(torch.stack(x).to(device), RATE_HZ, rate_hz) for x in zip(*map(sounds.draw, randoms), strict=True))
+        clean, noisy = (
+            resample(torch.stack(x).to(device), RATE_HZ, rate_hz) for x in zip(*map(sounds.draw, randoms), strict=True)
+        )
         listeners = [self._listener(random) for random in randoms]
         output = network(noisy, [listener.left for listener in listeners], rate_hz)
         unit = pascals(FULL_SCALE_DB_SPL)
@@ -54,5 +56,5 @@ class AidTask(SoundTask):
     def _listener(self, random: Random) -> Listener:
         """One ear of one listener."""
         is_random = random.random() < self.random_share
-        drawn = random_listener((), random) if is_random else self.listeners[random.integers(len(self.listeners))]
+        drawn = random_listener((), random) if is_random else pick(self.listeners, random)
         return Listener.symmetric(drawn.ears[random.integers(2)], fibres=drawn.fibres)

@@ -17,7 +17,9 @@ from sipred.predictors.predictor import Features
 
 def cache_path(record: Record, settings: Any) -> Path:
     sounds = *(path and remembered_file_digest(path) for path in (record.signal, record.reference)), record.gain_db
-    key = digest(__version__, settings, sounds, record.listener.ears, record.listener.fibres, record.prompt, record.known)
+    key = digest(
+        __version__, settings, sounds, record.listener.ears, record.listener.fibres, record.prompt, record.known
+    )
     return cache_folder() / "features" / key[:2] / f"{key}.safetensors"
 
 

@@ -32,14 +32,16 @@ class Loops(Config):
 
     margin_db: tuple[float, float] = (0, 3)
     delay_ms: tuple[float, float] = (11.5, 12.5)
-    controlled_share: float = Field(0.0, ge=0, le=1)
+    controlled_share: float = Field(default=0.0, ge=0, le=1)
     controlled_margin_db: tuple[float, float] = (-6, 20)
     denoise: bool = False
 
 
 def spectral_loss(output: Tensor, target: Tensor) -> Tensor:
     """Half on magnitudes and half on complex values, of Hann spectra compressed by a square root (Hao et al. 2025)."""
-    scale = as_tensor(np.hanning(_LOSS_FRAME) / np.sqrt(_LOSS_FRAME), target) / target.std(-1)[:, None, None].clamp_min(1e-9)
+    scale = as_tensor(np.hanning(_LOSS_FRAME) / np.sqrt(_LOSS_FRAME), target) / target.std(-1)[:, None, None].clamp_min(
+        1e-9
+    )
     spectra = [torch.fft.rfft(frames(x, _LOSS_FRAME, _LOSS_FRAME // 2) * scale) for x in (output, target)]
     sizes = [power(z, 1e-8).sqrt().sqrt() for z in spectra]
     return ((sizes[0] - sizes[1]).square() + power(spectra[0] / sizes[0] - spectra[1] / sizes[1], 0.0)).mean() / 2

@@ -41,16 +41,16 @@ class Training(Config):
     processes: Train on so many GPUs, or CPU processes, that share each batch.
     """
 
-    epochs: int = Field(30, ge=1)
-    batch_size: int = Field(32, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["constant", "cosine"] = "cosine"
-    max_gradient_norm: float | None = Field(None, gt=0)
-    patience: int | None = Field(None, ge=1)
+    max_gradient_norm: float | None = Field(default=None, gt=0)
+    patience: int | None = Field(default=None, ge=1)
     device: Literal["auto", "cpu"] = "auto"
     mixed_precision: Literal["no", "bf16", "fp16"] = "no"
-    processes: int = Field(1, ge=1, le=64)
+    processes: int = Field(default=1, ge=1, le=64)
 
 
 class Task(Protocol):
@@ -139,9 +139,13 @@ def _train(
 ) -> None:
     accelerator, state = _accelerator(settings), _load(folder)
     rank, world = accelerator.process_index, accelerator.num_processes
-    optimiser = torch.optim.AdamW(task.network.to(accelerator.device).parameters(), weight_decay=settings.weight_decay, fused=True)
+    optimiser = torch.optim.AdamW(
+        task.network.to(accelerator.device).parameters(), weight_decay=settings.weight_decay, fused=True
+    )
     network, optimiser = accelerator.prepare(task.network, optimiser)
-    parts = {"network": task.network, "optimiser": optimiser} | ({"scaler": accelerator.scaler} if accelerator.scaler else {})
+    parts = {"network": task.network, "optimiser": optimiser} | (
+        {"scaler": accelerator.scaler} if accelerator.scaler else {}
+    )
     for name, saved in state.parts.items():
         parts[name].load_state_dict(saved)
     per_epoch = -(-task.size // settings.batch_size)
@@ -188,7 +192,9 @@ def _end_epoch(task: Task, settings: Training, state: State, per_epoch: int, acc
     with torch.no_grad():  # Reduced, so that all processes stop together.
         error = float(accelerator.reduce(torch.tensor(task.validation_error(), device=accelerator.device), "mean"))
     epoch = len(state.history) + 1
-    state.history.append({"epoch": epoch, "step": state.step, "loss": state.loss_sum / per_epoch, "validation_error": error})
+    state.history.append(
+        {"epoch": epoch, "step": state.step, "loss": state.loss_sum / per_epoch, "validation_error": error}
+    )
     state.loss_sum = 0.0
     log.info("Epoch %(epoch)d: loss %(loss).4g, validation error %(validation_error).4g", state.history[-1])
     if state.best["epoch"] == epoch:
@@ -206,7 +212,9 @@ def _in_processes(task: Task, settings: Training, folder: Path, seed: int) -> No
     log.info("Training in %d processes; %s shows each epoch.", count, folder / "metrics.csv")
     shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
     shared["OMP_NUM_THREADS"] = max(torch.get_num_threads() // count, 1)
-    pool = ProcessPoolExecutor(count, env={name: str(value) for name, value in shared.items()}, initializer=die_with_parent)
+    pool = ProcessPoolExecutor(
+        count, env={name: str(value) for name, value in shared.items()}, initializer=die_with_parent
+    )
     try:
         runs = [pool.submit(_as_rank, rank, task, settings, folder, seed) for rank in range(count)]
         for run in wait(runs, return_when=FIRST_EXCEPTION).done:

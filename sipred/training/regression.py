@@ -24,9 +24,9 @@ class Augmentation(Config):
         noise: The standard deviation of added noise.
     """
 
-    affine: float = Field(0.0, ge=0, lt=1)
-    erasing: float = Field(0.0, ge=0, le=1)
-    noise: float = Field(0.0, ge=0)
+    affine: float = Field(default=0.0, ge=0, lt=1)
+    erasing: float = Field(default=0.0, ge=0, le=1)
+    noise: float = Field(default=0.0, ge=0)
 
     def apply(self, images: Tensor) -> Tensor:
         """``images`` is ``(segment, ear, 2, height, width)``."""

@@ -44,7 +44,9 @@ def _placed(source: Tensor, random: Random, channels: int, spread: float, decay_
         lag = round(side * _MAX_INTERAURAL_DELAY_S * RATE_HZ / 2)
         ears = [fit_length(source, len(source), sign * lag) for sign in (1, -1)]
         frequencies, shadow = _HEAD_SHADOW
-        direct = torch.stack([equalised(ear, frequencies, s * side * shadow) for ear, s in zip(ears, (1, -1), strict=True)])
+        direct = torch.stack(
+            [equalised(ear, frequencies, s * side * shadow) for ear, s in zip(ears, (1, -1), strict=True)]
+        )
     if not decay_s:
         return direct, direct
     room = convolve(source[None], reverberation(random, channels, decay_s), delay=0)
@@ -57,11 +59,17 @@ def _denoised(speech: Tensor, noise: Tensor, random: Random) -> Tensor:
     wanted, unwanted = (torch.stft(x, 512, 128, window=window, return_complex=True) for x in (speech, noise))
     mixture = wanted + unwanted
     if random.random() < 0.35:
-        gain = 1 - random.uniform(1, 4) * unwanted.abs().square().mean(-1, keepdim=True) / (mixture.abs().square() + 1e-20)
+        gain = 1 - random.uniform(1, 4) * unwanted.abs().square().mean(-1, keepdim=True) / (
+            mixture.abs().square() + 1e-20
+        )
     else:
         coarse = white_noise(random, 1, 1, 12, mixture.shape[-1] // 8 + 2) * random.uniform(0, 4)
         errors = torch.nn.functional.interpolate(coarse, mixture.shape[-2:], mode="bilinear")[0]
-        gain = (2 * ((wanted.abs() + 1e-10) / (unwanted.abs() + 1e-10)).log() + errors).mul(random.uniform(0.4, 2)).sigmoid()
+        gain = (
+            (2 * ((wanted.abs() + 1e-10) / (unwanted.abs() + 1e-10)).log() + errors)
+            .mul(random.uniform(0.4, 2))
+            .sigmoid()
+        )
     floor = 10 ** (-random.uniform(6, 35) / 20)
     return torch.istft(mixture * gain.clamp_min(floor), 512, 128, window=window, length=speech.shape[-1])
 

@@ -32,6 +32,8 @@ class SoundTask:
         return self.batch_loss(network, self.training, [np.random.default_rng([self.seed, epoch, n]) for n in indices])
 
     def validation_error(self) -> float:
-        randoms = [np.random.default_rng([0, _VALIDATION_EPOCH, n]) for n in range(self.validation.data.validation_examples)]
+        randoms = [
+            np.random.default_rng([0, _VALIDATION_EPOCH, n]) for n in range(self.validation.data.validation_examples)
+        ]
         batches = [randoms[first : first + _VALIDATION_BATCH] for first in range(0, len(randoms), _VALIDATION_BATCH)]
         return sum(len(b) * float(self.batch_loss(self.network, self.validation, b)) for b in batches) / len(randoms)

@@ -1,10 +1,12 @@
 """Random speech, noise and listeners, drawn from a user's folders."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -25,6 +27,7 @@ RATE_HZ = 16_000
 _SHAPES = ("NH", "N1", "N2", "N3", "N4", "N5", "N6", "N7", "S1", "S2", "S3")
 _SHAPE_SHARES = np.array([14, 12, 16, 16, 14, 6, 2, 1, 7, 6, 6]) / 100
 Random = np.random.Generator
+Item = TypeVar("Item")
 
 
 @lru_cache(maxsize=512)
@@ -36,7 +39,7 @@ def recording(path: Path) -> Tensor:
 
 def files_in(sources: PathLike | Sequence[PathLike]) -> list[Path]:
     """The audio files that folders or files name."""
-    places = [Path(source).absolute() for source in (sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources])]
+    places = [Path(source).absolute() for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     return [path for place in places for path in ([place] if place.is_file() else audio_files(place))]
 
 
@@ -73,6 +76,10 @@ def speech_clips(files: Sequence[Path]) -> list[Clip]:
     return clips
 
 
+def pick(items: Sequence[Item], random: Random) -> Item:
+    return items[int(random.integers(len(items)))]
+
+
 def unit_rms(x: Tensor) -> Tensor:
     return x / x.square().mean().sqrt().clamp_min(1e-20)
 
@@ -101,7 +108,7 @@ def respoken(x: Tensor, random: Random) -> Tensor:
 
 def excerpt(files: Sequence[Path], length: int, random: Random) -> Tensor:
     """A random stretch of a random file, looped if need be."""
-    samples = recording(files[random.integers(len(files))])
+    samples = recording(pick(files, random))
     spare = len(samples) - length
     start = int(random.integers(spare if spare > 0 else len(samples)))
     return unit_rms(samples[(start + torch.arange(length)) % len(samples)])
@@ -109,7 +116,9 @@ def excerpt(files: Sequence[Path], length: int, random: Random) -> Tensor:
 
 def masker(speech: Sequence[Path], noises: Sequence[Path], length: int, random: Random, kind: str = "") -> Tensor:
     """Steady, coloured, fluctuating, babble or everyday noise with an RMS of 1; of a random kind by default."""
-    kind = kind or random.choice(["steady", "coloured", "fluctuating", "babble", "everyday"], p=[0.2, 0.1, 0.15, 0.3, 0.25])
+    kind = kind or random.choice(
+        ["steady", "coloured", "fluctuating", "babble", "everyday"], p=[0.2, 0.1, 0.15, 0.3, 0.25]
+    )
     if kind == "everyday" and noises:
         return unit_rms(recoloured(excerpt(noises, length, random), random, 3.0))
     if kind == "coloured":
@@ -122,14 +131,16 @@ def masker(speech: Sequence[Path], noises: Sequence[Path], length: int, random: 
     noise = torch.fft.irfft(spectrum * torch.fft.rfft(white_noise(random, length)), length)
     if kind == "fluctuating":
         step = int(RATE_HZ / random.uniform(3, 25))
-        noise = noise * stretch(white_noise(random, length // step + 1), step)[:length].mul(random.uniform(1, 4)).sigmoid()
+        noise = (
+            noise * stretch(white_noise(random, length // step + 1), step)[:length].mul(random.uniform(1, 4)).sigmoid()
+        )
     return unit_rms(noise)
 
 
 def random_listener(real: Sequence[Listener], random: Random) -> Listener:
     """Half the time one of ``real``; otherwise a standard audiogram, from normal to profound, varied."""
     if real and random.random() < 0.5:
-        return real[random.integers(len(real))]
+        return pick(real, random)
     shape = STANDARD_AUDIOGRAMS[random.choice(_SHAPES, p=_SHAPE_SHARES)].at(CLARITY_FREQUENCIES_HZ)
     left = shape * random.uniform(0.85, 1.15) + random.normal(0, 1, 8) * random.uniform(0, 5)
     right = left + (random.normal(0, 10) + random.normal(0, 4, 8)) * (random.random() < 0.4)

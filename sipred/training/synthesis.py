@@ -48,7 +48,8 @@ class Synthesis:
 
     def _make(self, numbers: range) -> dict[str, Any]:
         files = sorted({clip.path for clip in self.clips})
-        clips, heard, rows, listeners = [], [], [], {}
+        rows: list[list[dict[str, Any]]] = []
+        clips, heard, listeners = [], [], {}
         for number in numbers:
             random = np.random.default_rng([self.seed, number])
             clip = self.clips[number % len(self.clips)]
@@ -71,7 +72,9 @@ class Synthesis:
             heard.append(Trial(Audio(stored, RATE_HZ), Audio(scene.reference, RATE_HZ)))
         if self.whisper:
             transcripts = load_recogniser(self.whisper).hear_signals(heard)
-            for scene_rows, prompt, transcript in zip(rows, self._prompts(clips, self.whisper), transcripts, strict=True):
+            for scene_rows, prompt, transcript in zip(
+                rows, self._prompts(clips, self.whisper), transcripts, strict=True
+            ):
                 for row in scene_rows:
                     row |= {"prompt": prompt, "whisper_transcript": transcript or "."}
         return {"trials": [row for scene_rows in rows for row in scene_rows], "listeners": listeners}

@@ -18,7 +18,6 @@ from sipred.predictors.predictor import Predictor
 from sipred.workflows.score_table import score_table
 
 
-
 def adapt(
     trials: PathLike | pd.DataFrame,
     *,

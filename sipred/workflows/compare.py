@@ -9,8 +9,8 @@ import pandas as pd
 from sipred.core.errors import SipredError, concerning
 from sipred.core.listener import Listener
 from sipred.corpora.manifest import typed
-from sipred.io.files import PathLike, check_output, write_text
 from sipred.io.checkpoints import INDEX_NAMES
+from sipred.io.files import PathLike, check_output, write_text
 from sipred.io.results import read_results
 from sipred.io.tables import numbers
 from sipred.report.comparison import RESAMPLES, Comparison, compare_systems
@@ -46,7 +46,7 @@ def compare(
             "model": f"{name} ({described['digest']})" if described.get("digest") else name,
             "trials": f"{len(trials):,}, and {len(table) - len(trials):,} more without a score",
             "paired by": f"listener and {sentence}" + (" and snr" if "snr" in table else ""),
-            "intervals": f"{RESAMPLES:,} resamples of listeners and of sentences; differences corrected for their number",
+            "intervals": f"{RESAMPLES:,} resamples of listeners and sentences; differences corrected for their number",
             **{key: value for key, value in read.settings.items() if value is not None},
         }
         write_text(out, render_page(comparison, trials, unit, standard | read.listeners, settings))
@@ -65,7 +65,9 @@ def _trials(table: pd.DataFrame, model: str) -> tuple[pd.DataFrame, str]:
     sentence = next((key for key in keys if table.groupby(key)["system"].nunique().max() > 1), keys[0])
     trials = table[["system", "listener"]].assign(
         sentence=table[sentence],
-        snr=numbers(table.replace({"snr": {r"(?i)^(quiet|clean|inf)$": ""}}, regex=True), "snr", "db") if "snr" in table else np.nan,
+        snr=numbers(table.replace({"snr": {r"(?i)^(quiet|clean|inf)$": ""}}, regex=True), "snr", "db")
+        if "snr" in table
+        else np.nan,
         value=table[model],
         signal=table["signal" if "signal" in table else sentence],
     )

@@ -32,7 +32,13 @@ def demo(*, out: PathLike | None = None, overwrite: bool = False, progress: Prog
         for number, path in enumerate(files):
             clean = read(path, level_db_spl=LEVEL_DB_SPL)
             speech = torch.from_numpy(clean.pressure_pa)
-            noise = masker([other for other in files if other != path], (), speech.shape[-1], np.random.default_rng(number), "steady")
+            noise = masker(
+                [other for other in files if other != path],
+                (),
+                speech.shape[-1],
+                np.random.default_rng(number),
+                "steady",
+            )
             noisy = Sound((speech + noise * speech.std() * 10 ** (-SNR_DB / 20)).numpy(), clean.rate_hz)
             for listener in LISTENERS:
                 for system, aid in AIDS.items():

@@ -13,9 +13,8 @@ from sipred.core.listener import Listener
 from sipred.corpora.clarity import signal_ids, with_labels
 from sipred.corpora.corpus import trial_ids
 from sipred.corpora.manifest import typed
-from sipred.io.checkpoints import read_checkpoint, shipped_checkpoints
+from sipred.io.checkpoints import INDEX_NAMES, read_checkpoint, shipped_checkpoints
 from sipred.io.files import PathLike, check_output
-from sipred.io.checkpoints import INDEX_NAMES
 from sipred.io.results import Results, read_results
 from sipred.io.tables import write_table
 from sipred.report.agreement import with_intervals
@@ -68,7 +67,9 @@ def evaluate(
             raise SipredError(f"there is no column {wrong[0]!r} to group by.")
         predictors = [name for name, model in read.models.items() if model.get("unit", name not in INDEX_NAMES)]
         if proportions := [name for name in predictors if not read.models[name] and 0.05 < table[name].max() <= 1]:
-            raise SipredError(f"no {proportions[0]} is above 1, so it looks like a proportion; give percent, from 0 to 100.")
+            raise SipredError(
+                f"no {proportions[0]} is above 1, so it looks like a proportion; give percent, from 0 to 100."
+            )
         if submission:
             write_table(submission, _submission(table, predictors))
         if "correctness" not in table or table["correctness"].isna().all():
@@ -82,9 +83,14 @@ def evaluate(
         seen = ids[known.index].isin(_fitted_on(name, model))
         overlap[name], left_out[name] = int(seen.sum()), len(table) - len(known)
         groups = [("all", "", known), *([("not fitted on", "", known[~seen])] if seen.any() else [])]
-        groups += [(key, group, part) for key in by if key in known for group, part in known.groupby(key) if group != ""]
+        groups += [
+            (key, group, part) for key in by if key in known for group, part in known.groupby(key) if group != ""
+        ]
         for key, group, part in groups:
-            rows.append({"model": name, "by": key, "group": group, "trials": len(part)} | _figures(part, name, name in predictors))
+            rows.append(
+                {"model": name, "by": key, "group": group, "trials": len(part)}
+                | _figures(part, name, name in predictors)
+            )
     evaluation = Evaluation(pd.DataFrame(rows), overlap, left_out)
     if out:
         write_table(out, evaluation.figures)
@@ -122,10 +128,14 @@ def _figures(part: pd.DataFrame, model: str, is_percent: bool) -> dict[str, floa
 def _submission(table: pd.DataFrame, predictors: Sequence[str]) -> pd.DataFrame:
     if len(predictors) != 1 or "signal" not in table:
         found = ", ".join(predictors) or "none"
-        raise SipredError(f"a submission needs a 'signal' column and one predictor; pick it with --model (there are: {found}).")
+        raise SipredError(
+            f"a submission needs a 'signal' column and one predictor; pick it with --model (there are: {found})."
+        )
     submission = pd.DataFrame({"signal_ID": signal_ids(table), "intelligibility_score": table[predictors[0]]})
     if missing := submission["intelligibility_score"].isna().sum():
         raise SipredError(f"{missing} signals have no prediction, and a submission needs them all.")
     if submission["signal_ID"].duplicated().any():
-        raise SipredError(f"the signal {submission['signal_ID'].mode()[0]} is there more than once; score one split at a time.")
+        raise SipredError(
+            f"the signal {submission['signal_ID'].mode()[0]} is there more than once; score one split at a time."
+        )
     return submission

@@ -97,7 +97,9 @@ def evaluate_aids(
         for clip, level in itertools.product(clips, levels_db_spl):
             x = clip * pascals(level)
             errors = ears.nrmse(x, {name: process(x) for name, process in processes.items()})
-            quiet_rows += [{"aid": name, "level": f"nrmse_{level:g}_db", "nrmse": error} for name, error in errors.items()]
+            quiet_rows += [
+                {"aid": name, "level": f"nrmse_{level:g}_db", "nrmse": error} for name, error in errors.items()
+            ]
             progress("Evaluating", next(done), total)
         for (clip, noise), snr_db in itertools.product(zip(clips, _shaped_noises(clips), strict=True), snrs_db):
             clean = Audio(clip * pascals(_SPEECH_DB_SPL), RATE_HZ)
@@ -105,12 +107,17 @@ def evaluate_aids(
             outputs = {name: process(x) for name, process in processes.items()}
             for name, error in ears.nrmse(x, outputs).items():
                 trial, ear = Trial(Audio(outputs[name], RATE_HZ), clean), Listener.symmetric(ears.listener.left)
-                noise_rows.append({"aid": name, "snr_db": snr_db, "nrmse": error} | {s.name: float(s.score(trial, ear)) for s in scorers})
+                noise_rows.append(
+                    {"aid": name, "snr_db": snr_db, "nrmse": error}
+                    | {s.name: float(s.score(trial, ear)) for s in scorers}
+                )
             progress("Evaluating", next(done), total)
         quiet = pd.DataFrame(quiet_rows).pivot_table("nrmse", "aid", "level", sort=False).rename_axis(columns=None)
         quiet["nrmse_mean"] = quiet.mean(axis=1)
         quiet["efr_sum_nv"] = [efr_sum_nv(ears.listener, ears.periphery, processes[name]) for name in quiet.index]
-        evaluation = AidEvaluation(quiet.reset_index(), _in_noise(noise_rows, clips), efr_sum_nv(ears.normal, ears.periphery))
+        evaluation = AidEvaluation(
+            quiet.reset_index(), _in_noise(noise_rows, clips), efr_sum_nv(ears.normal, ears.periphery)
+        )
         if files:
             write_table(files[0], evaluation.quiet)
             write_table(files[1], evaluation.noise)
@@ -132,7 +139,10 @@ def _sentences(clips: Sequence[Clip], count: int) -> list[Tensor]:
 def _shaped_noises(clips: Sequence[Tensor]) -> Iterator[Tensor]:
     """For each clip, noise with the long-term spectrum of them all."""
     joined = torch.cat(list(clips), -1)
-    noise = torch.fft.irfft(torch.fft.rfft(joined).abs() * torch.fft.rfft(white_noise(np.random.default_rng(0), joined.shape[-1])), joined.shape[-1])
+    noise = torch.fft.irfft(
+        torch.fft.rfft(joined).abs() * torch.fft.rfft(white_noise(np.random.default_rng(0), joined.shape[-1])),
+        joined.shape[-1],
+    )
     return map(unit_rms, noise.split([clip.shape[-1] for clip in clips], -1))
 
 
@@ -152,7 +162,9 @@ def _in_noise(rows: list[dict[str, Any]], clips: Sequence[Tensor]) -> pd.DataFra
     return means.reset_index()
 
 
-def _responses(x: Tensor, ears: _Ears, processes: dict[str, Process]) -> tuple[dict[str, dict[str, np.ndarray]], Any, int]:
+def _responses(
+    x: Tensor, ears: _Ears, processes: dict[str, Process]
+) -> tuple[dict[str, dict[str, np.ndarray]], Any, int]:
     x = fit_length(x, RATE_HZ)
     conditions = {NORMAL: (x, ears.normal)} | {name: (process(x), ears.listener) for name, process in processes.items()}
     curves = {}

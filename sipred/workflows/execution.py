@@ -13,7 +13,8 @@ from sipred.core.processes import die_with_parent
 _JOBS_WORTH_A_PROCESS = 8  # Starting one takes a few seconds.
 _MOST_PROCESSES = 16  # Each needs up to a gigabyte.
 _QUEUED_ON_A_CLUSTER = 2048
-Job, Outcome = TypeVar("Job"), TypeVar("Outcome")
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Execution:
             yield from map(work, jobs)
 
 
-def _as_completed(executor: Executor, work: Callable[[Job], Outcome], jobs: Iterable[Job], queued: int) -> Iterator[Outcome]:
+def _as_completed(
+    executor: Executor, work: Callable[[Job], Outcome], jobs: Iterable[Job], queued: int
+) -> Iterator[Outcome]:
     futures = (executor.submit(work, job) for job in jobs)
     running = set(itertools.islice(futures, queued))
     while running:
@@ -65,7 +68,9 @@ def _local(processes: int, threads: int) -> Iterator[Executor]:
     try:
         yield executor
     except BrokenExecutor as error:
-        raise SipredError("A worker died, perhaps for lack of memory. Run again with fewer --jobs to resume.") from error
+        raise SipredError(
+            "A worker died, perhaps for lack of memory. Run again with fewer --jobs to resume."
+        ) from error
     finally:
         executor.shutdown(kill_workers=True)
 
@@ -84,4 +89,6 @@ def _cluster(address: str) -> Iterator[Executor]:
         try:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
-            raise SipredError("One job kept killing its workers, perhaps for lack of memory. Run again to resume.") from error
+            raise SipredError(
+                "One job kept killing its workers, perhaps for lack of memory. Run again to resume."
+            ) from error

@@ -78,8 +78,11 @@ def corpus_features(
     for record in records:
         paths.append(cache_path(record, settings).absolute())
         progress("Checking the cache", len(paths), len(records))
-    waiting = {path: r for path, r in zip(paths, records, strict=True) if not (path.exists() or _blank_marker(path).exists())}
-    done, causes = 0, []
+    waiting = {
+        path: r for path, r in zip(paths, records, strict=True) if not (path.exists() or _blank_marker(path).exists())
+    }
+    causes: list[str] = []
+    done = 0
     for count, failures in execution.run(_Extraction(predictor.measurer()), in_jobs(list(waiting.items()))):
         done, causes = done + count, causes + failures
         progress("Extracting features", done, len(waiting))
@@ -87,5 +90,9 @@ def corpus_features(
         raise SipredError(f"{len(causes)} trials cannot be used: {listed(list(dict.fromkeys(causes)))}")
     is_blank = np.array([_blank_marker(path).exists() for path in paths])
     if is_blank.any():
-        log.warning("%d blank signals are left out: %s.", is_blank.sum(), listed(list(corpus.table["signal"][is_blank]), 10))
-    return corpus.where(~is_blank), CachedFeatures([path for path, blank in zip(paths, is_blank, strict=True) if not blank])
+        log.warning(
+            "%d blank signals are left out: %s.", is_blank.sum(), listed(list(corpus.table["signal"][is_blank]), 10)
+        )
+    return corpus.where(~is_blank), CachedFeatures(
+        [path for path, blank in zip(paths, is_blank, strict=True) if not blank]
+    )

@@ -47,11 +47,15 @@ def extract_features(
     trial = Trial(audio, audio if reference is None else Audio.of(as_sound(reference)))
     trial.check(0.05)
     if trial.reference.duration_s > _LONGEST_S:
-        raise SipredError(f"{trial.reference.name} lasts {trial.reference.duration_s:.0f} s; features are limited to {_LONGEST_S} s.")
+        raise SipredError(
+            f"{trial.reference.name} lasts {trial.reference.duration_s:.0f} s; features are limited to {_LONGEST_S} s."
+        )
 
     def neurogram(sound: Audio, audiogram: Audiogram, fibres: Fibres, seed_offset: int) -> Tensor:
         seed = None if spike_seed is None else spike_seed + seed_offset
-        return nerve_activity(sound.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type, spike_seed=seed).neurogram(timing)
+        return nerve_activity(
+            sound.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type, spike_seed=seed
+        ).neurogram(timing)
 
     ears = []
     with torch.no_grad():
@@ -59,7 +63,9 @@ def extract_features(
             ear, found = ear.aligned(), {}
             if "stm" in kinds:
                 speech = Audio(at_speech_level(ear.reference.samples), ear.reference.rate_hz)
-                found["stm_image"], found["ncc"] = stm_features(Trial(ear.signal, speech), audiogram, Layout(row_step=1, time_bins=32))
+                found["stm_image"], found["ncc"] = stm_features(
+                    Trial(ear.signal, speech), audiogram, Layout(row_step=1, time_bins=32)
+                )
                 found["stm"] = modulations(heard_envelopes_db(ear.signal, audiogram))
                 found["reference_stm"] = modulations(heard_envelopes_db(speech, audiogram, is_reference=True))
             if "neurogram" in kinds:

@@ -47,7 +47,11 @@ class Bench:
         processors: list[Stream] = [make() for make in controller.processors]
         if self.aid and self.wearer:
             processors.append(load_aid(self.aid).stream([self.wearer.left] * len(margins_db), RATE_HZ))
-        delay = max(DELAY, Chain(*processors).latency + _SPARE) if self.delay_ms is None else round(self.delay_ms * RATE_HZ / 1000)
+        delay = (
+            max(DELAY, Chain(*processors).latency + _SPARE)
+            if self.delay_ms is None
+            else round(self.delay_ms * RATE_HZ / 1000)
+        )
         gains_db = maximum_stable_gain_db(path) - np.array(margins_db)
         parts = {"canceller": controller.pem_afc(path), "processors": processors, "limit_db_spl": self.limit_db_spl}
         return run_loop(self.source_pa, path, gains_db, delay=delay, **parts, **options)  # type: ignore[arg-type]
@@ -55,7 +59,9 @@ class Bench:
 
 def _bench(sound: Sound, delay_ms: float | None, limit_db_spl: float, aid: Any, wearer: Any) -> Bench:
     if len(sound.pressure_pa) > 1 and not np.array_equal(*sound.pressure_pa):
-        raise SipredError(f"{sound.name} has two different channels, and the loop has one microphone; give one channel.")
+        raise SipredError(
+            f"{sound.name} has two different channels, and the loop has one microphone; give one channel."
+        )
     if aid and wearer is None:
         raise SipredError("An aid in the loop needs the listener whom it is fitted to.")
     if delay_ms is not None and not 0 < delay_ms <= 1000:
@@ -136,7 +142,11 @@ class Sweep:
         beyond = {np.inf: f"over {-self.scores['margin_db'].min():g}", -np.inf: "never met"}
         gains = self.added_gain[self.added_gain["index"] == index]
         texts = gains.assign(text=[beyond.get(gain, f"{gain:.1f}") for gain in gains["added_gain_db"]])
-        return texts.pivot_table("text", "controller", "listener", aggfunc="first", sort=False).rename_axis(columns=None).reset_index()
+        return (
+            texts.pivot_table("text", "controller", "listener", aggfunc="first", sort=False)
+            .rename_axis(columns=None)
+            .reset_index()
+        )
 
 
 @dataclass(frozen=True)
@@ -158,18 +168,24 @@ class _Sweeping:
             reference = _presented(self.bench.source_pa[kept], ear, "the source")
             for margin_db, output, howling_s in zip(self.margins_db, loop.output, loop.howling_s(), strict=True):
                 trial = Trial(_presented(output[kept], ear, "the output"), reference)
-                rows.append({"controller": controller.name, "path": number, "margin_db": margin_db, "listener": listener.name})
+                rows.append(
+                    {"controller": controller.name, "path": number, "margin_db": margin_db, "listener": listener.name}
+                )
                 # PESQ knows nothing of hearing loss, so it is given only for the first listener.
                 wanted = [scorer for scorer in scorers if scorer.name != "pesq" or listener is self.listeners[0]]
                 with torch.no_grad():
-                    rows[-1] |= {"howling_s": howling_s} | {scorer.name: float(scorer.score(trial, ear)) for scorer in wanted}
+                    rows[-1] |= {"howling_s": howling_s} | {
+                        scorer.name: float(scorer.score(trial, ear)) for scorer in wanted
+                    }
         return rows
 
 
 def _presented(samples_pa: np.ndarray, listener: Listener, name: str) -> Audio:
     """At 65 dB SPL, with NAL-R."""
     x = torch.from_numpy(samples_pa.copy())[None]
-    return Audio(Nal()(x * (pascals(_SCORING_LEVEL_DB_SPL) / x.std().clamp_min(1e-20)), [listener.left], RATE_HZ), RATE_HZ, name)
+    return Audio(
+        Nal()(x * (pascals(_SCORING_LEVEL_DB_SPL) / x.std().clamp_min(1e-20)), [listener.left], RATE_HZ), RATE_HZ, name
+    )
 
 
 def feedback_sweep(
@@ -197,7 +213,9 @@ def feedback_sweep(
     """
     sound, people = as_sound(source), resolve_listeners(listeners)
     if not 0 <= settle_s <= sound.duration_s - 1:
-        raise SipredError(f"{sound.name} lasts {sound.duration_s:.1f} s; at least 1 s must follow the {settle_s:g} s of settling.")
+        raise SipredError(
+            f"{sound.name} lasts {sound.duration_s:.1f} s; at least 1 s must follow the {settle_s:g} s of settling."
+        )
     bench = _bench(sound, delay_ms, limit_db_spl, aid, people[0])
     if not bench.source_pa[round(settle_s * RATE_HZ) :].any():
         raise SipredError(f"{sound.name} is silent after the settling time.")
@@ -205,12 +223,16 @@ def feedback_sweep(
     sweeping = _Sweeping(bench, sorted(set(margins_db), reverse=True), people, names, settle_s)
     chosen = [parse_controller(controller) for controller in controllers]
     work = [(c, number, path) for number, path in enumerate(read_paths(paths, rate_hz=path_rate_hz)) for c in chosen]
-    rows = []
+    rows: list[dict[str, Any]] = []
     for done, part in enumerate(Execution(jobs).run(sweeping, work), start=1):
         rows += part
         progress("Sweeping", done, len(work))
     order = {controller.name: place for place, controller in enumerate(chosen)}
-    scores = pd.DataFrame(rows).sort_values("path", kind="stable").sort_values("controller", key=lambda c: c.map(order), kind="stable")
+    scores = (
+        pd.DataFrame(rows)
+        .sort_values("path", kind="stable")
+        .sort_values("controller", key=lambda c: c.map(order), kind="stable")
+    )
     return Sweep(scores.reset_index(drop=True), _added_gain(scores))
 
 

@@ -47,7 +47,7 @@ class TrialData(Config):
     test: Names = ()
     left_average_db_hl: tuple[float, float] | None = None
     disjoint: Names | None = None
-    folds: int = Field(4, ge=2, le=100)
+    folds: int = Field(default=4, ge=2, le=100)
 
     def read(self) -> Corpus:
         return read_corpus(self.corpus, listeners=self.listeners, labels=self.labels)
@@ -64,12 +64,16 @@ class TrialData(Config):
         partitions = corpus.partitions or ({"": ("train", "test")} if "train" in corpus.splits else {})
         if self.partition and self.partition not in partitions:
             raise unknown("partition", self.partition, partitions)
-        usable = [names for names in partitions.values() if names[0] in corpus.splits] or [*partitions.values(), ()]
-        official = partitions[self.partition] if self.partition else usable[0]
+        usable: list[Names] = [names for names in partitions.values() if names[0] in corpus.splits]
+        official = partitions[self.partition] if self.partition else [*usable, *partitions.values(), ()][0]
         training_names = self.train or official[:1]
         test_names = self.test or [name for name in official[1:] if name in corpus.splits and not self.train]
         test = corpus.split(*test_names)
-        training = corpus.split(*training_names) if training_names else corpus.where(~corpus.table.index.isin(test.table.index))
+        training = (
+            corpus.split(*training_names)
+            if training_names
+            else corpus.where(~corpus.table.index.isin(test.table.index))
+        )
         training, test = (self._group(part.distinct() if corpus.partitions else part) for part in (training, test))
         refuse_overlap(training.table, test.table)
         if "correctness" not in training.table or training.table["correctness"].isna().all():
@@ -126,7 +130,9 @@ def fit_stm_vit(recipe: PredictorRecipe, run: Run) -> Predictor:
     model = new_model(recipe, StmVit, pretrained=recipe.pretrained)
     count = len(model.members)
     if count > recipe.data.folds:
-        raise SipredError(f"model.members is {count}, but each needs its own fold and data.folds is {recipe.data.folds}.")
+        raise SipredError(
+            f"model.members is {count}, but each needs its own fold and data.folds is {recipe.data.folds}."
+        )
     data = training_set(recipe, model, run)
     predicted, states = np.full(len(data.percent), np.nan), []
     folds = holdout_folds(data.corpus.table, data.keys, recipe.data.folds, recipe.seed)
@@ -152,7 +158,9 @@ def out_of_fold(
     for done, (training, validation) in enumerate(folds, start=1):
         audible = training[gates[training] >= _AUDIBLE]
         if len(audible) < 2:
-            raise SipredError("Too few trials are audible to their listeners. Check the levels, or set model.audibility = false.")
+            raise SipredError(
+                "Too few trials are audible to their listeners. Check the levels, or set model.audibility = false."
+            )
         fit(audible)
         for row in validation:
             if model.can_predict(features[row]):
@@ -174,17 +182,22 @@ def fit_tabular(recipe: PredictorRecipe, run: Run) -> Predictor:
 def _with_evidence(model: Predictor, recipe: PredictorRecipe, data: TrainingSet, predicted: np.ndarray) -> Predictor:
     """Record what the model was fitted on and how it validated, and learn its intervals from real listeners."""
     corpus, known = data.corpus, ~np.isnan(predicted)
-    seen = set(corpus.fitted_on).union(*(getattr(part, "provenance", {}).get("fitted_on", "").split() for part in model.modules()))
+    seen = set(corpus.fitted_on).union(
+        *(getattr(part, "provenance", {}).get("fitted_on", "").split() for part in model.modules())
+    )
     if corpus.labelled_by == REAL_LISTENERS:
         seen |= set(trial_ids(corpus.table))
         groups = corpus.table[[key for key in ("listener", "system") if key in corpus.table]].agg("|".join, axis=1)
         spread = Spread.learn(predicted[known], data.percent[known], groups[known].tolist())
         model.config = model.config.model_copy(update={"spread": spread})
-    figures = {name: value for name, value in agreement(predicted[known], data.percent[known]).items() if np.isfinite(value)}
+    figures = {
+        name: value for name, value in agreement(predicted[known], data.percent[known]).items() if np.isfinite(value)
+    }
+    listeners, splits = corpus.table["listener"].nunique(), ", ".join(corpus.splits) or "all trials"
     model.provenance |= {
-        "data": f"{len(corpus.table):,} trials of {corpus.table['listener'].nunique():,} listeners, from {Path(recipe.data.corpus).name}",
+        "data": f"{len(corpus.table):,} trials of {listeners:,} listeners, from {Path(recipe.data.corpus).name}",
         "labelled_by": corpus.labelled_by,
-        "split": f"{', '.join(corpus.splits) or 'all trials'}; validation disjoint in {', '.join(data.keys) or 'trials'}",
+        "split": f"{splits}; validation disjoint in {', '.join(data.keys) or 'trials'}",
         "validation": figures | {"trials": int(known.sum())},
         "fitted_on": " ".join(sorted(seen)),
     }

@@ -11,10 +11,10 @@ from sipred.core.config import Names
 from sipred.core.errors import SipredError
 from sipred.dsp.stored import Stored
 from sipred.feedback.deepmfc import DeepMfc
-from sipred.training.feedback_task import FeedbackTask, Loops
 from sipred.io.listeners import resolve_listeners
 from sipred.losses import WeightedSum
 from sipred.training.aid_task import AidTask, LossTerm
+from sipred.training.feedback_task import FeedbackTask, Loops
 from sipred.training.sound_task import SoundTask
 from sipred.training.sounds import SoundData, Sounds
 from sipred.training.sources import RATE_HZ, recording, talker_of
@@ -23,13 +23,13 @@ from sipred.workflows.runs import Run, new_model, training_summary, weights_dige
 
 
 class AidRecipe(Recipe):
-    """``listener`` holds listener specs. With none, or for ``random_listener_share`` of the examples, they are random."""
+    """``listener`` holds listener specs. With none, or for ``random_listener_share`` of examples, they are random."""
 
     data_key = "speech"
 
     data: SoundData
     listener: Names = ()
-    random_listener_share: float = Field(0.0, ge=0, le=1)
+    random_listener_share: float = Field(default=0.0, ge=0, le=1)
     loss: tuple[LossTerm, ...] = Field(min_length=1)
 
 
@@ -41,7 +41,9 @@ class FeedbackRecipe(Recipe):
 
 
 def fit_deepmfc(recipe: FeedbackRecipe, run: Run) -> Stored:
-    return _fit(FeedbackTask(new_model(recipe, DeepMfc), *Sounds.split(recipe.data), recipe.seed, recipe.loops), recipe, run)
+    return _fit(
+        FeedbackTask(new_model(recipe, DeepMfc), *Sounds.split(recipe.data), recipe.seed, recipe.loops), recipe, run
+    )
 
 
 def fit_aid(recipe: AidRecipe, run: Run) -> Stored:

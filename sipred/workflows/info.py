@@ -36,7 +36,11 @@ def info(path: PathLike | None = None, *, listeners: Any = None, progress: Progr
     if Path(path).suffix.lower() in AUDIO_SUFFIXES:
         sound = read(path)
         level = f"{sound.level_db_spl:.1f} dB SPL, if an RMS of 1 is {sound.full_scale_db_spl:g}"
-        facts = {"channels": len(sound.pressure_pa), "rate": f"{sound.rate_hz} Hz", "duration": f"{sound.duration_s:.2f} s"}
+        facts = {
+            "channels": len(sound.pressure_pa),
+            "rate": f"{sound.rate_hz} Hz",
+            "duration": f"{sound.duration_s:.2f} s",
+        }
         return Info({"Sound": facts | {"level": level}})
     if Path(path).suffix.lower() != ".json":
         try:
@@ -52,15 +56,24 @@ def _first_sentence(description: str) -> str:
 
 def _shipped() -> Info:
     models = {name: _first_sentence(read_checkpoint(name).provenance["description"]) for name in shipped_checkpoints()}
-    recipes = {name: _first_sentence(tomllib.loads(read_text(path))["description"]) for name, path in shipped_recipes().items()}
-    names = {"indices": ", ".join(INDEX_NAMES), "listeners": ", ".join(STANDARD_AUDIOGRAMS), "fibres": "; ".join(FIBRE_PROFILES)}
+    recipes = {
+        name: _first_sentence(tomllib.loads(read_text(path))["description"]) for name, path in shipped_recipes().items()
+    }
+    names = {
+        "indices": ", ".join(INDEX_NAMES),
+        "listeners": ", ".join(STANDARD_AUDIOGRAMS),
+        "fibres": "; ".join(FIBRE_PROFILES),
+    }
     return Info({"Models": models, "Recipes": recipes, "Other names": names})
 
 
 def _checkpoint(path: PathLike) -> Info:
     checkpoint = read_checkpoint(path)
     facts = {key.replace("_", " "): value for key, value in checkpoint.provenance.items() if key != "fitted_on"}
-    counts = {"weights": sum(w.size for w in checkpoint.weights.values()), "real trials behind it": len(checkpoint.fitted_on)}
+    counts = {
+        "weights": sum(w.size for w in checkpoint.weights.values()),
+        "real trials behind it": len(checkpoint.fitted_on),
+    }
     settings = {key: value for key, value in checkpoint.config.items() if key != "spread"}
     return Info({"Checkpoint": {"kind": checkpoint.kind, **facts, **counts}, "Settings": settings})
 
@@ -72,7 +85,10 @@ def _recipe(path: PathLike) -> Info:
 
 
 def _hearing(listener: Any) -> str:
-    left, right = (",".join(f"{hz:g}:{db:g}" for hz, db in zip(ear.frequencies_hz, ear.thresholds_db_hl, strict=True)) for ear in listener.ears)
+    left, right = (
+        ",".join(f"{hz:g}:{db:g}" for hz, db in zip(ear.frequencies_hz, ear.thresholds_db_hl, strict=True))
+        for ear in listener.ears
+    )
     return f"{listener.severity}; " + (f"both {left}" if left == right else f"left {left}; right {right}")
 
 
@@ -84,7 +100,11 @@ def _corpus(path: PathLike, listeners: Any, progress: Progress) -> Info:
 
     def counts(table: Any) -> dict[str, int]:
         distinct = {f"{key}s": table[key].nunique() for key in ("listener", "system", "scene") if key in table}
-        return {"trials": len(table), "labelled": int(table["correctness"].count()) if "correctness" in table else 0, **distinct}
+        return {
+            "trials": len(table),
+            "labelled": int(table["correctness"].count()) if "correctness" in table else 0,
+            **distinct,
+        }
 
     files = dict.fromkeys(file for record in corpus.records() for file in (record.signal, record.reference) if file)
     problems = []
@@ -96,5 +116,7 @@ def _corpus(path: PathLike, listeners: Any, progress: Progress) -> Info:
         progress("Checking files", done, len(files))
     facts = {"layout": corpus.layout, **counts((corpus.distinct() if corpus.partitions else corpus).table)}
     facts |= {"labelled by": corpus.labelled_by, "audio files": len(files), "missing or unreadable": len(problems)}
-    splits = {name: ", ".join(f"{n:,} {key}" for key, n in counts(corpus.split(name).table).items()) for name in corpus.splits}
+    splits = {
+        name: ", ".join(f"{n:,} {key}" for key, n in counts(corpus.split(name).table).items()) for name in corpus.splits
+    }
     return Info({"Corpus": facts} | ({"Splits": splits} if splits else {}), problems)

@@ -34,11 +34,18 @@ def in_jobs(records: Sequence[tuple[Key, Record]]) -> list[list[tuple[Key, Recor
     ordered = sorted(records, key=lambda item: (str(item[1].reference), str(item[1].signal)))
     for _, of_reference in itertools.groupby(ordered, key=lambda item: item[1].reference):
         groups = [list(group) for _, group in itertools.groupby(of_reference, key=lambda item: item[1].signal)]
-        is_new = not jobs or signals + len(groups) > _MOST_SIGNALS or len(jobs[-1]) + sum(map(len, groups)) > _MOST_RECORDS
+        is_new = (
+            not jobs or signals + len(groups) > _MOST_SIGNALS or len(jobs[-1]) + sum(map(len, groups)) > _MOST_RECORDS
+        )
         for group in groups:
             path = group[0][1].signal
             file_size = path.stat().st_size if path and path.is_file() else 0
-            if is_new or signals == _MOST_SIGNALS or size + file_size > _MOST_BYTES or len(jobs[-1]) >= 4 * _MOST_RECORDS:
+            if (
+                is_new
+                or signals == _MOST_SIGNALS
+                or size + file_size > _MOST_BYTES
+                or len(jobs[-1]) >= 4 * _MOST_RECORDS
+            ):
                 jobs.append([])
                 signals, size, is_new = 0, 0, False
             jobs[-1] += [(key, absolute(record)) for key, record in group]
@@ -51,7 +58,9 @@ class _Loader:
 
     def __init__(self, full_scale_db_spl: float | None, reference_level_db_spl: float | None, device: str) -> None:
         self.signal = cache(lambda path: Audio.of(read(path, full_scale_db_spl=full_scale_db_spl), device))
-        self.reference = cache(lambda path: Audio.of(read_reference(path, full_scale_db_spl, reference_level_db_spl), device))
+        self.reference = cache(
+            lambda path: Audio.of(read_reference(path, full_scale_db_spl, reference_level_db_spl), device)
+        )
         self.trials: dict[Any, Trial] = {}
 
     def trial(self, record: Record) -> Trial:

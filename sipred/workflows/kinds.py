@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sipred.aids.catalog import TRAINED
-from sipred.workflows.fit_sound_models import AidRecipe, FeedbackRecipe, fit_aid, fit_deepmfc
-from sipred.feedback.deepmfc import DeepMfc
 from sipred.core.errors import SipredError, concerning, unknown
 from sipred.dsp.stored import Stored
+from sipred.feedback.deepmfc import DeepMfc
 from sipred.io.checkpoints import find_checkpoint, read_checkpoint
 from sipred.io.files import PathLike
 from sipred.predictors.catalog import PREDICTORS, load_scorer
 from sipred.workflows.fit_predictors import PredictorRecipe, fit_stm_vit, fit_tabular
+from sipred.workflows.fit_sound_models import AidRecipe, FeedbackRecipe, fit_aid, fit_deepmfc
 from sipred.workflows.recipes import Recipe, read_recipe_values, with_absolute_paths, with_changes
 from sipred.workflows.runs import Run, model_config
 
@@ -26,7 +26,10 @@ class Kind:
 
 
 KINDS = {
-    **{name: Kind(model, PredictorRecipe, fit_stm_vit if name == "stm-vit" else fit_tabular) for name, model in PREDICTORS.items()},
+    **{
+        name: Kind(model, PredictorRecipe, fit_stm_vit if name == "stm-vit" else fit_tabular)
+        for name, model in PREDICTORS.items()
+    },
     **{name: Kind(model, AidRecipe, fit_aid) for name, model in TRAINED.items()},
     DeepMfc.kind: Kind(DeepMfc, FeedbackRecipe, fit_deepmfc),
 }

@@ -19,7 +19,11 @@ _BLOCK_S = 4  # Long files go through in blocks, to keep memory low.
 
 
 def process(
-    sound: Sound | PathLike, listener: Any, *, aid: PathLike | Aid = "causal-aid", limit_db_spl: float = PEAK_LIMIT_DB_SPL
+    sound: Sound | PathLike,
+    listener: Any,
+    *,
+    aid: PathLike | Aid = "causal-aid",
+    limit_db_spl: float = PEAK_LIMIT_DB_SPL,
 ) -> Sound:
     """The aid's output, time-aligned with ``sound``. No sample's pressure is above ``limit_db_spl``.
 

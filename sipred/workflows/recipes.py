@@ -29,7 +29,9 @@ class Range(Config):
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
-        is_span = self.low is not None and self.high is not None and self.low <= self.high and (self.low > 0 or not self.log)
+        is_span = (
+            self.low is not None and self.high is not None and self.low <= self.high and (self.low > 0 or not self.log)
+        )
         if bool(self.choices) == is_span:
             raise ValueError("give choices, or low and high in rising order (above 0 with log)")
         return self
@@ -38,7 +40,7 @@ class Range(Config):
 class Search(Config):
     """``space`` maps keys of the recipe, such as "training.learning_rate", to their ranges."""
 
-    trials: int = Field(20, ge=1)
+    trials: int = Field(default=20, ge=1)
     space: dict[str, Range] = Field(default_factory=dict)
 
 
@@ -50,7 +52,7 @@ class Recipe(Config):
     format_version: int = FORMAT_VERSION
     kind: str
     description: str = ""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     start_from: str | None = None
     model: dict[str, Any] = Field(default_factory=dict)
     training: Training = Training()
@@ -73,8 +75,10 @@ def with_changes(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str
         *tables, last = key.split(".")
         table: Any = values
         for name in tables:
-            table = table[int(name)] if isinstance(table, list) and name.isdecimal() and int(name) < len(table) else (
-                table.setdefault(name, {}) if isinstance(table, dict) else None
+            table = (
+                table[int(name)]
+                if isinstance(table, list) and name.isdecimal() and int(name) < len(table)
+                else (table.setdefault(name, {}) if isinstance(table, dict) else None)
             )
         if not isinstance(table, dict):
             raise SipredError(f"Cannot set {key}: {'.'.join(tables)} is not a table of settings.")

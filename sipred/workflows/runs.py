@@ -43,7 +43,9 @@ class Run:
         folder = self.folder if member is None else self.folder / f"member-{member + 1}"
         earlier = (member or 0) * recipe.training.epochs
         seed = recipe.seed + (member or 0)
-        return run_training(task, recipe.training, folder, seed, self.progress, lambda n, error: self.on_epoch(earlier + n, error))
+        return run_training(
+            task, recipe.training, folder, seed, self.progress, lambda n, error: self.on_epoch(earlier + n, error)
+        )
 
 
 def starting_point(recipe: Recipe) -> Checkpoint | None:
@@ -72,12 +74,17 @@ def new_model(recipe: Recipe, model_class: type[Model], **options: Any) -> Model
     """With seeded weights, or those that the recipe starts from, and the provenance that is known before training."""
     with seeded(recipe.seed):
         model = model_class(model_config(recipe, model_class), **options)
-    versions = {"sipred": __version__} | {name: importlib.metadata.version(name) for name in ("torch", "timm", "pyclarity")}
+    versions = {"sipred": __version__} | {
+        name: importlib.metadata.version(name) for name in ("torch", "timm", "pyclarity")
+    }
     model.provenance = {"description": recipe.description, "seed": recipe.seed, "versions": versions}
     if start := starting_point(recipe):
         with concerning(f"start_from = {recipe.start_from!r}"):
             model.start_from(start.weights)
-        model.provenance |= {"started_from": Path(recipe.start_from or "").name, "fitted_on": " ".join(sorted(start.fitted_on))}
+        model.provenance |= {
+            "started_from": Path(recipe.start_from or "").name,
+            "fitted_on": " ".join(sorted(start.fitted_on)),
+        }
     return model
 
 

@@ -72,7 +72,9 @@ def score_many(
     device: str = "cpu",
 ) -> Iterator[Result]:
     """Every listener with every model, sharing all the work that they can."""
-    scorers = [cached_scorer(model, reference_has_nal_r=reference_has_nal_r, device=checked_device(device)) for model in models]
+    scorers = [
+        cached_scorer(model, reference_has_nal_r=reference_has_nal_r, device=checked_device(device)) for model in models
+    ]
     sound = as_sound(signal)
     audio = Audio.of(sound, device)
     trial = Trial(audio, audio if reference is None else Audio.of(as_sound(reference), device), prompt)
@@ -85,4 +87,6 @@ def score_many(
             with torch.no_grad():
                 value = float(scorer.score(trial, listener))
                 details = scorer.details(trial, listener, value)
-            yield Result(scorer.name, listener.name, value, scorer.unit, sound.level_db_spl, sound.full_scale_db_spl, **details)
+            yield Result(
+                scorer.name, listener.name, value, scorer.unit, sound.level_db_spl, sound.full_scale_db_spl, **details
+            )

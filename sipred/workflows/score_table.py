@@ -45,13 +45,19 @@ class _Scoring:
 
     @property
     def scorers(self) -> list[Scorer]:
-        return [cached_scorer(model, reference_has_nal_r=self.reference_has_nal_r, device=self.device) for model in self.models]
+        return [
+            cached_scorer(model, reference_has_nal_r=self.reference_has_nal_r, device=self.device)
+            for model in self.models
+        ]
 
     def __call__(self, job: list[tuple[str, Record]]) -> dict[str, Row]:
         rows = {}
         for key, outcomes in over_trials(job, self.scorers, _value, device=self.device, **self.levels):
             causes = dict.fromkeys(str(outcome) for outcome in outcomes if isinstance(outcome, SipredError))
-            rows[key] = [math.nan if isinstance(outcome, SipredError) else outcome for outcome in outcomes], " ".join(causes)
+            rows[key] = (
+                [math.nan if isinstance(outcome, SipredError) else outcome for outcome in outcomes],
+                " ".join(causes),
+            )
         return rows
 
 
@@ -121,7 +127,9 @@ def score_table(
         table[list(described)] = pd.DataFrame([values for values, _ in rows]).round(6)
         if any(cause for _, cause in rows):
             table["error"] = [cause for _, cause in rows]
-        results = Results(table, described, {name: corpus.listeners[name] for name in table["listener"].unique()}, settings)
+        results = Results(
+            table, described, {name: corpus.listeners[name] for name in table["listener"].unique()}, settings
+        )
         if journal:
             journal.deliver(results)
     return results.frame()
@@ -161,7 +169,9 @@ def _from_columns(scorer: Scorer, record: Record) -> float:
 
 
 def _table_digest(corpus: Corpus) -> str:
-    hearing = [(name, corpus.listeners[name].ears, corpus.listeners[name].fibres) for name in corpus.table["listener"].unique()]
+    hearing = [
+        (name, corpus.listeners[name].ears, corpus.listeners[name].fibres) for name in corpus.table["listener"].unique()
+    ]
     return digest(corpus.table.to_csv(index=False), hearing)
 
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import filelock
 import optuna
+from optuna.storages import RDBStorage
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from sipred.core.config import differences
@@ -55,7 +57,9 @@ def search(
         workers: Local processes that each run trials.
         storage: An Optuna storage URL, in place of the journal file in ``out``.
     """
-    read = read_recipe(recipe, data=data, changes={**(changes or {}), **({} if trials is None else {"search.trials": trials})})
+    read = read_recipe(
+        recipe, data=data, changes={**(changes or {}), **({} if trials is None else {"search.trials": trials})}
+    )
     if not read.search.space or workers < 1:
         raise SipredError(f"A search needs at least one worker, and a [search.space] in the recipe {recipe}.")
     for key, span in read.search.space.items():
@@ -80,16 +84,16 @@ class _Study:
 
     def open(self, seed: int = 0) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        path = str(self.run.folder / "study.journal")
         self.run.folder.mkdir(parents=True, exist_ok=True)
         try:
-            journal = optuna.storages.journal
-            storage = optuna.storages.RDBStorage(self.storage) if self.storage else journal.JournalStorage(
-                journal.JournalFileBackend(path, _JournalLock(Path(path)))
-            )
+            storage = RDBStorage(self.storage) if self.storage else _journal(self.run.folder / "study.journal")
         except Exception as error:  # SQLAlchemy and the drivers under it have no common base.
             raise SipredError(f"Cannot open the study's storage: {str(error).splitlines()[0]}") from error
-        name = "/".join(self.run.folder.parts[-2:]) if self.run.folder.name.startswith("partition-") else self.run.folder.name
+        name = (
+            "/".join(self.run.folder.parts[-2:])
+            if self.run.folder.name.startswith("partition-")
+            else self.run.folder.name
+        )
         return optuna.create_study(
             storage=storage,
             study_name=name if self.storage else "sipred",
@@ -161,6 +165,11 @@ class _JournalLock:
 
     def release(self) -> None:
         self.lock.release()
+
+
+def _journal(path: Path) -> JournalStorage:
+    lock: Any = _JournalLock(path)
+    return JournalStorage(JournalFileBackend(str(path), lock))
 
 
 def _suggest(trial: optuna.Trial, key: str, span: Range) -> Any:

@@ -67,9 +67,12 @@ def synthesize(
         _claim(folder, settings)
         whisper = model.whisper if isinstance(model, Fusion) else None
         synthesis = Synthesis(folder, speech_clips(talk), noises, real, trials_per_scene, seed, whisper)
-        parts, rows, people = list(range(-(-scenes // SCENES_PER_PART))), [], {}
+        parts = list(range(-(-scenes // SCENES_PER_PART)))
+        rows: list[dict[str, Any]] = []
+        people: dict[str, Any] = {}
         for done, part in enumerate(Execution(jobs, scheduler).run(synthesis.part, parts), start=1):
-            rows, people = rows + part["trials"], people | part["listeners"]
+            rows += part["trials"]
+            people |= part["listeners"]
             progress("Making scenes", min(done * SCENES_PER_PART, scenes), scenes)
         table = pd.DataFrame(rows).sort_values("scene", kind="stable").head(scenes * trials_per_scene)
         people = {name: people[name] for name in table["listener"].unique()}
@@ -80,7 +83,10 @@ def synthesize(
         if failed := scored["correctness"].isna().sum():
             log.warning("%d trials could not be labelled and are left out: %s", failed, scored["error"].max())
         scored = scored.dropna(subset="correctness").drop(columns="error", errors="ignore")
-        origin = {"labelled_by": f"a model ({model.name}), not by listeners", "fitted_on": model.provenance.get("fitted_on", "")}
+        origin = {
+            "labelled_by": f"a model ({model.name}), not by listeners",
+            "fitted_on": model.provenance.get("fitted_on", ""),
+        }
         write_json(folder / ORIGIN, origin)
         write_json(folder / LISTENERS, people)
         write_table(folder / TRIALS, scored)

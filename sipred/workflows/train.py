@@ -3,8 +3,7 @@
 import logging
 import shutil
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -76,7 +75,9 @@ def claim(folder: Path, recipe: Recipe, *, overwrite: bool, inputs: list[Any], n
         raise SipredError(f"{folder} exists, and is not the folder of such a run; choose another --out.")
     if overwrite and stored.exists():
         sources = [*inputs, recipe.start_from, *pd.json_normalize(recipe.values()["data"]).stack().explode()]
-        paths = [Path(source).resolve() for source in sources if isinstance(source, str | Path) and Path(source).exists()]
+        paths = [
+            Path(source).resolve() for source in sources if isinstance(source, str | Path) and Path(source).exists()
+        ]
         if inside := [path for path in paths if path.is_relative_to(folder.resolve())]:
             raise SipredError(f"{folder} holds the input {inside[0]}; choose another --out.")
         shutil.rmtree(folder)
@@ -113,8 +114,7 @@ def over_partitions(recipe: Recipe, run: Run, fit: Callable[[Any, Run], Path]) -
         models[model] = read_checkpoint(model).provenance["validation"]
         if isinstance(part, PredictorRecipe) and len((test := part.data.select()[1]).table):
             tests.append(part_run.folder / TEST)
-            execution = {"jobs": run.execution.jobs, "scheduler": run.execution.scheduler}
-            score_table(test, models=model, out=tests[-1], progress=run.progress, overwrite=True, **execution)
+            score_table(test, models=model, out=tests[-1], progress=run.progress, overwrite=True, **vars(run.execution))
     if parts and tests:
         _pool(tests, run.folder / TEST, run.folder.resolve().name.lower())
     return Trained(models, run.folder / TEST if tests else None)

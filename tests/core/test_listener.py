@@ -5,7 +5,10 @@ import pytest
 from sipred import Audiogram, Fibres, Listener, SipredError
 
 
-@pytest.mark.parametrize(("thresholds", "cause"), [({500: 999}, "999"), ({500: math.nan}, "nan"), ({0.5: 20, 4: 50}, "0.5.*kHz"), ({}, "no thresholds")])
+@pytest.mark.parametrize(
+    ("thresholds", "cause"),
+    [({500: 999}, "999"), ({500: math.nan}, "nan"), ({0.5: 20, 4: 50}, "0.5.*kHz"), ({}, "no thresholds")],
+)
 def test_impossible_thresholds_are_named(thresholds, cause):
     with pytest.raises(SipredError, match=cause):
         Listener.symmetric(thresholds)
@@ -25,8 +28,12 @@ def test_pyclaritys_objects_are_accepted():
 
 def test_standard_names():
     assert Listener.standard("moderately_severe").severity == "Moderately severe"
-    assert Listener.standard("slope35-7,0,0") == Listener.symmetric(Listener.standard("Slope35").left, fibres=Fibres(high=7, medium=0, low=0))
-    assert Listener.standard("Slope35").left.at([1000, 2000, 4000, 8000, 12_000]) == pytest.approx([0, 11.2, 22.96, 35, 42.1], abs=0.06)
+    assert Listener.standard("slope35-7,0,0") == Listener.symmetric(
+        Listener.standard("Slope35").left, fibres=Fibres(high=7, medium=0, low=0)
+    )
+    assert Listener.standard("Slope35").left.at([1000, 2000, 4000, 8000, 12_000]) == pytest.approx(
+        [0, 11.2, 22.96, 35, 42.1], abs=0.06
+    )
     assert Listener.standard("Sloping-cnd60").fibres.at([1000])[:, 0].tolist() == [12, 2, 2]
     with pytest.raises(SipredError, match="Did you mean 'Slope35'"):
         Listener.standard("Slop35")

@@ -14,7 +14,9 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("length", [1, 31, 33, 5000, 40_000])
 def test_filters_agree_with_scipy(length):
     x, taps = RANDOM.standard_normal((2, length)), RANDOM.standard_normal(101)
-    assert convolve(torch.tensor(x), torch.tensor(taps), delay=0).numpy() == pytest.approx(scipy.signal.lfilter(taps, 1, x))
+    assert convolve(torch.tensor(x), torch.tensor(taps), delay=0).numpy() == pytest.approx(
+        scipy.signal.lfilter(taps, 1, x)
+    )
     expected = 0.3 * x + scipy.signal.lfilter([2], [1, -0.5], x) - scipy.signal.lfilter([0.01], [1, -0.9995], x)
     assert exponential_filter(torch.tensor(x), [(2, 0.5), (-0.01, 0.9995)], 0.3).numpy() == pytest.approx(expected)
 

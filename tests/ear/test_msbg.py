@@ -66,16 +66,22 @@ def test_recruitment_doubles_the_growth_of_level_at_half_the_range():
 
 
 @pytest.mark.parametrize(
-    ("resolution", "cutoff_hz"), [(severity.NORMAL, 72.3), (severity.MILD, 46.8), (severity.MODERATE, 31.8), (severity.SEVERE, 16.9)]
+    ("resolution", "cutoff_hz"),
+    [(severity.NORMAL, 72.3), (severity.MILD, 46.8), (severity.MODERATE, 31.8), (severity.SEVERE, 16.9)],
 )
 def test_tmtf_cutoffs_are_table_2s(resolution, cutoff_hz):
     modulation = torch.sin(2 * np.pi * cutoff_hz * torch.arange(20_000) / 2000)
-    assert float(lowpass_envelope(modulation, resolution.time_constant_s, rate_hz=2000).std() / modulation.std()) == pytest.approx(0.707, abs=0.005)
+    assert float(
+        lowpass_envelope(modulation, resolution.time_constant_s, rate_hz=2000).std() / modulation.std()
+    ) == pytest.approx(0.707, abs=0.005)
 
 
 def test_the_temporal_lowpass_flattens_fast_modulation():
     x = sound(tone(3000, 85) * (1 + 0.5 * np.sin(2 * np.pi * 60 * np.arange(8000) / 16_000)))
-    envelopes = [np.abs(scipy.signal.hilbert(sipred.simulate(x, "N4", temporal_lowpass=on).to_array()[0]))[2000:-2000] for on in (False, True)]
+    envelopes = [
+        np.abs(scipy.signal.hilbert(sipred.simulate(x, "N4", temporal_lowpass=on).to_array()[0]))[2000:-2000]
+        for on in (False, True)
+    ]
     plain, blurred = (envelope.std() / envelope.mean() for envelope in envelopes)
     assert blurred / plain == pytest.approx(0.27, abs=0.07)
 
@@ -96,10 +102,14 @@ def test_a_batch_has_a_listener_for_each_item_and_true_gradients():
     def energy(samples):
         return simulate_batch(samples, listeners, rate_hz=16_000, temporal_lowpass=True).square().sum((1, 2)).log()
 
-    assert torch.equal(simulate_batch(x, listeners, rate_hz=16_000)[1], simulate_batch(x[1:], listeners[1:], rate_hz=16_000)[0])
+    assert torch.equal(
+        simulate_batch(x, listeners, rate_hz=16_000)[1], simulate_batch(x[1:], listeners[1:], rate_hz=16_000)[0]
+    )
     with torch.device("meta"):  # Any tensor that does not follow the input lands here, and fails.
         (gradient,) = torch.autograd.grad(energy(x).sum(), x)
     step = 1e-6 * x.detach().roll(7, -1)
-    assert float((energy(x + step) - energy(x - step)).detach().sum() / 2) == pytest.approx(float((gradient * step).sum()), rel=0.02)
+    assert float((energy(x + step) - energy(x - step)).detach().sum() / 2) == pytest.approx(
+        float((gradient * step).sum()), rel=0.02
+    )
     silence = torch.zeros_like(x, requires_grad=True)
     assert torch.autograd.grad(simulate_batch(silence, listeners, rate_hz=16_000).sum(), silence)[0].isfinite().all()

@@ -37,19 +37,25 @@ def test_hair_cell_and_synapse_give_the_published_models_values(rate_hz, frequen
 def test_phase_locking_fades_with_frequency():
     phase = 2 * np.pi * np.array([500, 1000, 2000, 3000])[:, None] * np.arange(6000) / 20_000
     rate = firing_rates(receptor_potential_mv(torch.tensor(80 * np.sin(phase))))[0, :, -2000:].numpy()
-    assert np.abs((rate * np.exp(1j * phase[:, -2000:])).sum(1)) / rate.sum(1) == pytest.approx([0.77, 0.67, 0.38, 0.22], abs=0.04)
+    assert np.abs((rate * np.exp(1j * phase[:, -2000:])).sum(1)) / rate.sum(1) == pytest.approx(
+        [0.77, 0.67, 0.38, 0.22], abs=0.04
+    )
 
 
 def test_the_reverse_pass_is_the_gradient():
     random = torch.Generator().manual_seed(0)
-    x, direction, weights = (torch.randn(*shape, generator=random, dtype=torch.float64) for shape in [(35, 407), (35, 407), (3, 35, 407)])
+    x, direction, weights = (
+        torch.randn(*shape, generator=random, dtype=torch.float64) for shape in [(35, 407), (35, 407), (3, 35, 407)]
+    )
 
     def total(displacement):
         return (firing_rates(receptor_potential_mv(40 * displacement)) * weights).sum()
 
     (gradient,) = torch.autograd.grad(total(x.requires_grad_()), x)
     with torch.no_grad():
-        assert float(total(x + 1e-6 * direction) - total(x - 1e-6 * direction)) / 2e-6 == pytest.approx(float((gradient * direction).sum()), rel=1e-3)
+        assert float(total(x + 1e-6 * direction) - total(x - 1e-6 * direction)) / 2e-6 == pytest.approx(
+            float((gradient * direction).sum()), rel=1e-3
+        )
 
 
 def test_silence_gives_the_resting_rates():
@@ -80,7 +86,12 @@ def test_tuning_is_sharp_when_quiet_and_broadens_with_level_and_loss(cf_hz):
 
 @pytest.mark.parametrize("cf_hz", [1000, 4000])
 def test_growth_is_linear_then_compressive_then_linear(cf_hz):
-    size_db = 20 * bundle_displacement_nm(tones(cf_hz, (0, 10, 40, 70, 100, 110)), [NORMAL] * 6, (cf_hz,))[:, 0, 2000:5000].std(-1).log10()
+    size_db = (
+        20
+        * bundle_displacement_nm(tones(cf_hz, (0, 10, 40, 70, 100, 110)), [NORMAL] * 6, (cf_hz,))[:, 0, 2000:5000]
+        .std(-1)
+        .log10()
+    )
     quiet, middle, loud = size_db.diff()[::2] / torch.tensor([10, 30, 10])
     assert quiet > 0.95 and 0.25 < middle < 0.45 and loud > 0.95
 
@@ -100,7 +111,11 @@ def test_thresholds_shift_by_the_audiogram(cf_hz):
 
 def test_a_batch_equals_its_rows_and_fibre_counts_weigh_the_types():
     x = torch.tensor(np.stack([buzz(0.2, 20_000), buzz(0.2, 20_000, 1)])).float()
-    periphery, hearing, fibres = Periphery.greenwood(40), [NORMAL, NORMAL.shifted(30)], [Fibres(), Fibres(high=7, medium=1, low=0)]
+    periphery, hearing, fibres = (
+        Periphery.greenwood(40),
+        [NORMAL, NORMAL.shifted(30)],
+        [Fibres(), Fibres(high=7, medium=1, low=0)],
+    )
     rates = periphery.fibre_rates(x[1:], hearing[1:])[:, 0]
     torch.testing.assert_close(periphery.response(x, hearing, fibres)[1], 7 * rates[0] + rates[1], rtol=1e-3, atol=0.1)
 
@@ -108,13 +123,20 @@ def test_a_batch_equals_its_rows_and_fibre_counts_weigh_the_types():
 def test_brainstem_gains():
     _, nucleus, colliculus = stage_gains(np.arange(300))
     assert [nucleus[0].real, abs(nucleus).max(), abs(nucleus[120])] == pytest.approx([0.6, 1.495, 1.450], abs=0.002)
-    assert [colliculus[0].real, abs(colliculus).max(), abs(colliculus[120])] == pytest.approx([-0.3, 2.174, 1.902], abs=0.002)
+    assert [colliculus[0].real, abs(colliculus).max(), abs(colliculus[120])] == pytest.approx(
+        [-0.3, 2.174, 1.902], abs=0.002
+    )
     assert [abs(nucleus).argmax(), abs(colliculus).argmax()] == pytest.approx([90, 82], abs=1)
 
 
 def test_efr_and_wave_1_fall_with_the_loss_of_fibres():
-    listeners, periphery = [Listener.standard(name) for name in ("NH", "13,0,0", "Slope35-7,0,0")], Periphery.greenwood(201)
+    listeners, periphery = (
+        [Listener.standard(name) for name in ("NH", "13,0,0", "Slope35-7,0,0")],
+        Periphery.greenwood(201),
+    )
     click = torch.zeros(1, 400)
     click[0, 50:52] = 0.6
     assert np.all(np.diff([efr_sum_nv(listener, periphery) for listener in listeners]) < 0)
-    assert np.all(np.diff([float(brainstem_waves(click, listener, periphery).wave_1.max()) for listener in listeners]) < 0)
+    assert np.all(
+        np.diff([float(brainstem_waves(click, listener, periphery).wave_1.max()) for listener in listeners]) < 0
+    )

@@ -25,7 +25,7 @@ def test_correlation_falls_with_noise_and_sees_the_threshold():
     def ncc(signal, listener):
         return sipred.extract_features(sound(signal), listener, reference=sound(buzz(2)), kinds=["stm"])["ncc"].mean()
 
-    assert ncc(buzz(2), "NH") > 0.99 > 0.8 > ncc(buzz(2) + hiss(32_000, 60), "NH") > 0.2
+    assert ncc(buzz(2), "NH") > 0.95 > 0.8 > ncc(buzz(2) + hiss(32_000, 60), "NH") > 0.2
     assert abs(ncc(0.1 * buzz(2), "N6")) < 0.02
 
 

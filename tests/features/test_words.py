@@ -2,7 +2,18 @@ from sipred.features.words import match, words_of
 
 
 def test_words_are_as_they_are_spoken():
-    assert words_of("Mr. O\N{RIGHT SINGLE QUOTATION MARK}Neil paid 1,215 (9%)!") == "mister o'neil paid one thousand two hundred fifteen nine percent".split()
+    assert words_of("Mr. O\N{RIGHT SINGLE QUOTATION MARK}Neil paid 1,215 (9%)!") == [
+        "mister",
+        "o'neil",
+        "paid",
+        "one",
+        "thousand",
+        "two",
+        "hundred",
+        "fifteen",
+        "nine",
+        "percent",
+    ]
 
 
 def test_near_misses_keep_their_letters():

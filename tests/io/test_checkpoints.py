@@ -57,7 +57,18 @@ def test_half_written_weights_are_refused(tmp_path):
 
 @given(
     st.sampled_from(["haspi-fit", "nsim-svr", "causal-aid", "deepmfc"]),
-    st.sampled_from(["kind", "config", "provenance", "format_version", "config.width", "config.spread", "config.slope", "provenance.fitted_on"]),
+    st.sampled_from(
+        [
+            "kind",
+            "config",
+            "provenance",
+            "format_version",
+            "config.width",
+            "config.spread",
+            "config.slope",
+            "provenance.fitted_on",
+        ]
+    ),
     st.sampled_from([None, 0, -1, 7, "x", "fusion", [], {}, {"a": 1}]),
 )
 def test_any_description_is_loaded_or_refused(tmp_path_factory, name, key, value):
@@ -72,7 +83,9 @@ def test_any_description_is_loaded_or_refused(tmp_path_factory, name, key, value
 def test_version_1_files_still_open():
     """These files stand for what users have stored. They are never regenerated."""
     clean = buzz(1.5)
-    result = sipred.score(sound(3 * clean + hiss(len(clean), 62)), "N2", reference=sound(clean), model=VERSION_1 / "checkpoint")
+    result = sipred.score(
+        sound(3 * clean + hiss(len(clean), 62)), "N2", reference=sound(clean), model=VERSION_1 / "checkpoint"
+    )
     assert result.value == pytest.approx(EXPECTED, abs=0.05)
     assert kinds.read_recipe(VERSION_1 / "recipe.toml").training.epochs == 30
     assert sipred.compare(VERSION_1 / "results.csv").systems["system"].tolist() == ["b", "a"]

@@ -20,7 +20,8 @@ def summary(path):
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffTrials;;;\r\n\r\nSignal ; REFERENCE;Listener;Correctness\r\nout\\a.wav;clean\\a.wav;n3;12,5\r\n;;;\r\n out\\b.wav ;clean\\b.wav;N2;100 %\r\n",
+        "\ufeffTrials;;;\r\n\r\nSignal ; REFERENCE;Listener;Correctness\r\n"
+        "out\\a.wav;clean\\a.wav;n3;12,5\r\n;;;\r\n out\\b.wav ;clean\\b.wav;N2;100 %\r\n",
         CLEAN.replace(",", "\t"),
         "sep=|\n" + CLEAN.replace(",", "|"),
         CLEAN.replace("out/b", "signal,reference,listener,correctness\nout/b"),
@@ -34,7 +35,11 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, text):
 
 def test_cells_that_a_workbook_shows_as_percent_are_percent(tmp_path):
     book = openpyxl.Workbook()
-    for row in (CLEAN.splitlines()[0].split(","), ["out/a.wav", "clean/a.wav", "N3", 0.125], ["out/b.wav", "clean/b.wav", "N2", 1]):
+    for row in (
+        CLEAN.splitlines()[0].split(","),
+        ["out/a.wav", "clean/a.wav", "N3", 0.125],
+        ["out/b.wav", "clean/b.wav", "N2", 1],
+    ):
         book.active.append(row)
     book.active["D2"].number_format = book.active["D3"].number_format = "0.0%"
     book.save(tmp_path / "saved.xlsx")
@@ -65,7 +70,17 @@ def test_names_stay_text_in_a_spreadsheet_and_come_back_whole(tmp_path):
     assert read_table(tmp_path / "t.csv", lambda header: "name" in header, "")["name"].tolist() == names
 
 
-@given(st.lists(st.lists(st.sampled_from(["", "a.wav", "N3", "50", "0,5", '"', "signal", "listener", "haspi", "correctness", "gain_db"]), max_size=4), max_size=4))
+@given(
+    st.lists(
+        st.lists(
+            st.sampled_from(
+                ["", "a.wav", "N3", "50", "0,5", '"', "signal", "listener", "haspi", "correctness", "gain_db"]
+            ),
+            max_size=4,
+        ),
+        max_size=4,
+    )
+)
 def test_any_table_is_read_or_refused(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text("signal,listener,correctness\n" * (len(rows) % 2) + "\n".join(map(",".join, rows)))

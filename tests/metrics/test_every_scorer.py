@@ -26,9 +26,16 @@ def value(name, signal, reference=CLEAN, listener="N2"):
 @pytest.mark.parametrize("name", ALL)
 def test_a_padded_batch_equals_its_items_alone_and_repeats(name):
     short, state = 14_000, (np.random.get_state()[1].copy(), torch.get_rng_state())  # noqa: NPY002
-    signals, references = np.stack([NOISY, np.r_[3 * NOISY[:short], hiss(len(CLEAN) - short, 90)]]), np.stack([CLEAN, CLEAN])
-    together = load_scorer(name)(batch(signals.astype(np.float32), references, ["N2", "N3"], lengths=[len(CLEAN), short]))
-    assert together.tolist() == pytest.approx([value(name, NOISY), value(name, 3 * NOISY[:short], CLEAN[:short], "N3")], rel=1e-3)
+    signals, references = (
+        np.stack([NOISY, np.r_[3 * NOISY[:short], hiss(len(CLEAN) - short, 90)]]),
+        np.stack([CLEAN, CLEAN]),
+    )
+    together = load_scorer(name)(
+        batch(signals.astype(np.float32), references, ["N2", "N3"], lengths=[len(CLEAN), short])
+    )
+    assert together.tolist() == pytest.approx(
+        [value(name, NOISY), value(name, 3 * NOISY[:short], CLEAN[:short], "N3")], rel=1e-3
+    )
     assert value(name, NOISY) == value(name, NOISY)
     assert np.array_equal(state[0], np.random.get_state()[1]) and torch.equal(state[1], torch.get_rng_state())  # noqa: NPY002
 
@@ -47,7 +54,7 @@ def test_delay_and_trailing_silence_are_aligned_away(name):
 
 @pytest.mark.parametrize("name", [name for name in ALL if name != "srmr"])
 def test_short_and_silent_references_are_refused(name):
-    with pytest.raises(sipred.SipredError, match="reference.* is silent"):
+    with pytest.raises(sipred.SipredError, match=r"reference.* is silent"):
         value(name, NOISY, 0 * CLEAN)
     if name == "nsim":
         assert 0 < value(name, NOISY[:1600], CLEAN[:1600]) < 1
@@ -67,7 +74,9 @@ def test_gradients_match_finite_differences(name):
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
-@pytest.mark.parametrize("signal", [0 * NOISY, 1e-7 * NOISY, NOISY * (np.arange(len(NOISY)) < 6000)], ids=["silent", "faint", "cut"])
+@pytest.mark.parametrize(
+    "signal", [0 * NOISY, 1e-7 * NOISY, NOISY * (np.arange(len(NOISY)) < 6000)], ids=["silent", "faint", "cut"]
+)
 def test_gradients_are_finite_on_silence(name, signal):
     x = torch.tensor(signal, dtype=torch.float32, requires_grad=True)
     score = load_scorer(name)(batch(x)).sum()

@@ -7,7 +7,9 @@ from tests.material import buzz, case, hiss, pyclarity_audiogram, sound, speech,
 
 
 def ours(model, signal, reference, listener, rate_hz=24_000, **options):
-    return sipred.score(sound(signal, rate_hz), listener, reference=sound(reference, rate_hz), model=model, **options).value
+    return sipred.score(
+        sound(signal, rate_hz), listener, reference=sound(reference, rate_hz), model=model, **options
+    ).value
 
 
 def theirs(model, signal, reference, listener, equalisation=1):
@@ -20,7 +22,9 @@ def theirs(model, signal, reference, listener, equalisation=1):
     return (hasqi.hasqi_v2 if model == "hasqi" else haaqi.haaqi_v1)(*arguments, equalisation, level1=100)[0]
 
 
-@pytest.mark.parametrize(("model", "on_average", "at_worst"), [("haspi", 0.005, 0.02), ("hasqi", 0.01, 0.03), ("haaqi", 0.01, 0.03)])
+@pytest.mark.parametrize(
+    ("model", "on_average", "at_worst"), [("haspi", 0.005, 0.02), ("hasqi", 0.01, 0.03), ("haaqi", 0.01, 0.03)]
+)
 def test_agreement_with_pyclarity(model, on_average, at_worst):
     cases = [case(index, 24_000, music=model == "haaqi") for index in range(40)]
     expected = np.array([theirs(model, *one) for one in cases])
@@ -34,7 +38,9 @@ def test_agreement_with_pyclarity(model, on_average, at_worst):
 def test_a_reference_that_has_nal_r_already(model):
     clean, listener = 8 * buzz(1, 24_000), sipred.Listener.standard("N3")
     noisy = clean + hiss(len(clean), 62)
-    assert ours(model, noisy, clean, listener, reference_has_nal_r=True) == pytest.approx(theirs(model, noisy, clean, listener, 2), abs=0.01)
+    assert ours(model, noisy, clean, listener, reference_has_nal_r=True) == pytest.approx(
+        theirs(model, noisy, clean, listener, 2), abs=0.01
+    )
 
 
 def test_haspi_takes_each_sound_at_its_own_rate():

@@ -20,14 +20,18 @@ def test_nsim_is_equations_2_and_3():
 
     c1, c3 = (0.01 * np.ptp(r)) ** 2, (0.03 * np.ptp(r)) ** 2 / 2
     luminance = (2 * mean(r) * mean(d) + c1) / (mean(r) ** 2 + mean(d) ** 2 + c1)
-    structure = (mean(r * d) - mean(r) * mean(d) + c3) / (np.sqrt((mean(r * r) - mean(r) ** 2) * (mean(d * d) - mean(d) ** 2)) + c3)
+    structure = (mean(r * d) - mean(r) * mean(d) + c3) / (
+        np.sqrt((mean(r * r) - mean(r) ** 2) * (mean(d * d) - mean(d) ** 2)) + c3
+    )
     assert float(nsim(torch.tensor(r), torch.tensor(d))) == pytest.approx(np.mean(luminance * structure))
 
 
 def test_the_cnd_effect_grows_with_the_loss_of_fibres():
     word = sound(10 * buzz(0.5))
     profiles = [*(f"cnd{percent}" for percent in range(0, 101, 20)), "cnd100h20"]
-    values = [sipred.score(word, f"Sloping-{profile}", reference=word, model=Nsim(by_type=True)).value for profile in profiles]
+    values = [
+        sipred.score(word, f"Sloping-{profile}", reference=word, model=Nsim(by_type=True)).value for profile in profiles
+    ]
     assert sipred.score(word, "cnd0", reference=word, model=Nsim(by_type=True)).value == pytest.approx(1, abs=1e-3)
     assert np.all(np.diff([cnd_effect(values[0], value) for value in values]) > 0)
 

@@ -26,11 +26,16 @@ def test_values_are_the_libraries_own(model):
     clean = speech(1)
     noisy = with_noise(clean, 8, "babble")
     reference = None if model == "srmr" else sound(clean)
-    assert sipred.score(sound(noisy), "NH", reference=reference, model=model).value == pytest.approx(peer(model, noisy, clean), rel=0.01)
+    assert sipred.score(sound(noisy), "NH", reference=reference, model=model).value == pytest.approx(
+        peer(model, noisy, clean), rel=0.01
+    )
 
 
 def test_mbstoi_gains_from_a_difference_between_the_ears():
     clean = speech(1)
     noise = with_noise(clean, -5) - clean
-    same, opposed = (sipred.score(sound(clean + np.stack([noise, sign * noise])), "NH", reference=sound(clean), model="mbstoi").value for sign in (1, -1))
+    same, opposed = (
+        sipred.score(sound(clean + np.stack([noise, sign * noise])), "NH", reference=sound(clean), model="mbstoi").value
+        for sign in (1, -1)
+    )
     assert opposed > same + 0.1
