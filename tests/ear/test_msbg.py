@@ -8,13 +8,13 @@ from sipred.core.audiogram import NORMAL
 from sipred.ear import severity
 from sipred.ear.envelopes import centres_hz, heard_envelopes_db
 from sipred.ear.msbg import lowpass_envelope, simulate_batch
-from tests.material import buzz, case, pyclarity_audiogram, sound, tone, trial
+from tests.material import buzz, case, hiss, pyclarity_audiogram, sound, tone, trial
 
 N3 = sipred.Listener.standard("N3")
 
 
 def third_octaves_db(samples):
-    spectrum, hz = np.abs(np.fft.rfft(samples, 2**18)) ** 2, np.fft.rfftfreq(2**18, 1 / 44_100)
+    spectrum, hz = np.abs(np.fft.rfft(samples.astype(float), 2**18)) ** 2, np.fft.rfftfreq(2**18, 1 / 44_100)
     edges = 1000 * 2 ** (np.arange(-13.5, 13) / 3)
     return 10 * np.log10(np.histogram(hz, edges, weights=spectrum)[0] + 1e-30)
 
@@ -39,7 +39,11 @@ def test_any_rate_works_and_the_output_is_aligned(rate_hz):
     x = scipy.signal.resample_poly(buzz(), rate_hz, 16_000)
     heard = sipred.simulate(sound(x, rate_hz), "NH")
     assert heard.to_array().shape == (1, len(x)) and heard.level_db_spl == pytest.approx(65, abs=1.5)
-    assert abs(scipy.signal.correlate(heard.to_array()[0], x).argmax() - len(x) + 1) < 2e-4 * rate_hz
+    # MSBG's published banks put the lowest bands a few milliseconds ahead, so the bulk delay is measured with noise.
+    x = hiss(rate_hz, 65)
+    heard = sipred.simulate(sound(x, rate_hz), "NH").to_array()[0]
+    likeness = np.abs(scipy.signal.hilbert(scipy.signal.correlate(heard, x)))
+    assert abs(likeness.argmax() - len(x) + 1) < 2e-4 * rate_hz
 
 
 def test_each_ear_keeps_its_level():

@@ -63,7 +63,7 @@ def looped(controller, gains_db, **options):
 )
 def test_blocks_equal_samples_and_a_batch_equals_its_rows(controller):
     batch = looped(controller, [LIMIT_DB - 9, LIMIT_DB - 1])
-    assert looped(controller, LIMIT_DB - 1, block=1)[0] == pytest.approx(batch[1], abs=2e-3 * batch[1].std())
+    assert looped(controller, LIMIT_DB - 1, block=1)[0] == pytest.approx(batch[1], abs=2e-3 * float(batch[1].std()))
 
 
 def test_a_block_longer_than_the_delay_is_refused():
@@ -76,11 +76,11 @@ def test_a_block_longer_than_the_delay_is_refused():
 def test_pem_afc_is_the_plain_algorithm():
     x = buzz(0.5) + hiss(8000, 45)
     ours = run_loop(x, PATH, LIMIT_DB - 1, canceller=PemAfc(np.zeros(100))).receiver[0]
-    assert ours == pytest.approx(plain_pem_afc(x, PATH, LIMIT_DB - 1), abs=0.01 * ours.std())
+    assert ours == pytest.approx(plain_pem_afc(x, PATH, LIMIT_DB - 1), abs=0.01 * float(ours.std()))
 
 
 def test_the_frequency_shift_is_10_hz():
-    shifted = FrequencyShift()(torch.tensor(tone(1000, 65, 1))[None])[0]
+    shifted = FrequencyShift()(torch.tensor(tone(1000, 65, 1))[None])[0].numpy()
     spectrum = np.abs(np.fft.rfft(shifted * np.hanning(16_000)))
     assert spectrum.argmax() == 1010 and spectrum[990] < 0.02 * spectrum[1010]
 
