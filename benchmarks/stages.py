@@ -1,4 +1,4 @@
-"""Gradients, streams, batches and long inputs, in Python. Each function gives named figures, and has its own process."""
+"""Gradients, streams, batches and long inputs, in Python. Each function has its own process."""
 
 import numpy as np
 import torch

@@ -38,4 +38,6 @@ def test_mbstoi_gains_from_a_difference_between_the_ears():
         sipred.score(sound(clean + np.stack([noise, sign * noise])), "NH", reference=sound(clean), model="mbstoi").value
         for sign in (1, -1)
     )
-    assert opposed > same + 0.1
+    from clarity.evaluator.mbstoi import mbstoi
+
+    assert same < opposed == pytest.approx(mbstoi(clean, clean, clean + noise, clean - noise, 16_000), rel=0.01)
