@@ -123,7 +123,10 @@ class _Study:
                 if left.state == TrialState.RUNNING and left.user_attrs.get("folder", "") in ("", str(self.run.folder)):
                     with suppress(filelock.Timeout):
                         (lock := _lock(self.folder(left.number), timeout=0)).acquire()
-                        return study, optuna.Trial(study, left._trial_id), lock
+                        # Its worker may have finished it, and let go, since the trials were listed.
+                        if study.get_trials(deepcopy=False)[left.number].state == TrialState.RUNNING:
+                            return study, optuna.Trial(study, left._trial_id), lock
+                        lock.release()
             if len(known) >= self.recipe.search.trials:
                 return None
             trial = study.ask()
