@@ -17,14 +17,19 @@ def examples(page):
     return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def _row(parameter):
+    is_option = parameter.opts[0].startswith("-")
+    names = [*parameter.opts, *parameter.secondary_opts] if is_option else [parameter.metavar or parameter.name.upper()]
+    text = re.sub(r" +\[default: (.*)\]", r" Default: \1.", parameter.help or "")
+    default = "" if parameter.default is None or parameter.default is False else f" Default: {parameter.default}."
+    return f"| {', '.join(f'`{name}`' for name in names)} | {text}{default}{' Required.' * parameter.required} |"
+
+
 def command_reference():
     lines = ["# Commands", "", "Results go to standard output, and progress to standard error."]
     for name, command in typer.main.get_command(app).commands.items():
-        context = command.context_class(command)
-        records = [parameter.get_help_record(context) for parameter in command.params]
-        usage = " ".join(command.collect_usage_pieces(context))
-        lines += ["", f"## {name}", "", f"`sipred {name} {usage}`", "", command.help, "", "| | |", "|---|---|"]
-        lines += [f"| `{option}` | {' '.join(text.split())} |" for option, text in filter(None, records)]
+        lines += ["", f"## sipred {name}", "", command.help, "", "| Argument or option | Meaning |", "|---|---|"]
+        lines += map(_row, command.params)
     return "\n".join(lines) + "\n"
 
 

@@ -18,7 +18,7 @@ test = sipred.synthesize(
     data / "speech" / "transcribed",
     noise=[data / "noise" / name for name in noises],
     listeners=real[63:],
-    scenes=512,
+    scenes=256,
     seed=1,
     out=out / "test",
 )

@@ -18,7 +18,7 @@ def synthesize(
     scenes: Annotated[int, Option(help="How many signals to make.")] = 1000,
     trials_per_scene: Annotated[int, Option(help="Listeners and volume settings for each.")] = 4,
     teacher: Annotated[str, Option(help="The predictor that labels them.")] = "fusion",
-    seed: int = 0,
+    seed: Annotated[int, Option(help="Another seed makes other scenes.")] = 0,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
