@@ -102,7 +102,9 @@ def test_every_recipe_key_is_explained():
     assert sorted(key for key in found if f"`{key}`" not in (ROOT / "docs" / "recipes.md").read_text()) == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("recipes/*/README.md")], ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page", [*PAGES, *ROOT.glob("recipes/*/README.md")], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page

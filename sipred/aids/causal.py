@@ -26,9 +26,11 @@ _INPUTS = 12
 
 
 class CausalAidConfig(Config):
-    """Attributes:
-    prescription: The gains that an untrained network gives.
-    reach_db: How far from them it may go.
+    """The ``[model]`` of a causal aid.
+
+    Attributes:
+        prescription: The gains that an untrained network gives.
+        reach_db: How far from them it may go.
     """
 
     width: int = Field(default=24, ge=1, le=512)

@@ -24,13 +24,9 @@ def show_facts(title: str, facts: Mapping[str, Any]) -> None:
     def text(value: Any) -> str:
         if isinstance(value, Mapping):
             return ", ".join(f"{key} {text(part)}" for key, part in value.items())
-        return (
-            f"{value:.4g}"
-            if isinstance(value, float)
-            else f"{value:,}"
-            if type(value) is int
-            else " ".join(str(value).split())
-        )
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return f"{value:,}" if type(value) is int else " ".join(str(value).split())
 
     width = max(map(len, facts), default=0)
     print(title, *(f"  {name:{width}}  {text(value)}" for name, value in facts.items()), sep="\n")

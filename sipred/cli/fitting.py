@@ -25,23 +25,10 @@ def synthesize(
     """Make a model-labelled corpus from folders of speech and noise."""
     from sipred.workflows.synthesize import synthesize as workflow
 
-    sizes: dict[str, Any] = {
-        "scenes": scenes,
-        "trials_per_scene": trials_per_scene,
-        "jobs": jobs,
-        "scheduler": scheduler,
-    }
+    corpus: dict[str, Any] = {"scenes": scenes, "trials_per_scene": trials_per_scene, "teacher": teacher, "seed": seed}
     with showing_progress() as progress:
-        table = workflow(
-            speech,
-            out=out,
-            noise=noise or (),
-            listeners=listener,
-            teacher=teacher,
-            seed=seed,
-            progress=progress,
-            **sizes,
-        )
+        running: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "progress": progress}
+        table = workflow(speech, out=out, noise=noise or (), listeners=listener, **corpus, **running)
     print(f"{len(table):,} trials in {out}, model-labelled by {teacher}.")
 
 
@@ -74,16 +61,8 @@ def train(
     """Train a predictor, an aid or a feedback controller. Run again to resume."""
     from sipred.workflows.train import train as workflow
 
-    _run(
-        workflow,
-        recipe,
-        out or Path("runs", Path(recipe).stem),
-        changes,
-        data=data,
-        jobs=jobs,
-        scheduler=scheduler,
-        overwrite=overwrite,
-    )
+    folder = out or Path("runs", Path(recipe).stem)
+    _run(workflow, recipe, folder, changes, data=data, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 
 def search(
@@ -106,16 +85,8 @@ def search(
     from sipred.workflows.search import search as workflow
 
     study = {"trials": trials, "workers": workers, "storage": storage, "overwrite": overwrite}
-    _run(
-        workflow,
-        recipe,
-        out or Path("runs", f"{Path(recipe).stem}-search"),
-        changes,
-        data=data,
-        jobs=jobs,
-        scheduler=scheduler,
-        **study,
-    )
+    folder = out or Path("runs", f"{Path(recipe).stem}-search")
+    _run(workflow, recipe, folder, changes, data=data, jobs=jobs, scheduler=scheduler, **study)
 
 
 def adapt(

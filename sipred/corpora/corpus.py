@@ -21,11 +21,13 @@ _CPC1_NAME = re.compile(r"(S\d+)_(L\d+)_(E\w+)")
 
 @dataclass(frozen=True)
 class Corpus:
-    """Attributes:
-    table: A row for each trial. Its paths are relative to ``root``.
-    partitions: The official pairs of training and test split, by name. The table then has a ``split`` column.
-    labelled_by: Who or what gave the ``correctness`` column.
-    fitted_on: Hashed ids of the real trials behind a model that labelled it.
+    """Trials and their listeners.
+
+    Attributes:
+        table: A row for each trial. Its paths are relative to ``root``.
+        partitions: The official pairs of training and test split, by name. The table then has a ``split`` column.
+        labelled_by: Who or what gave the ``correctness`` column.
+        fitted_on: Hashed ids of the real trials behind a model that labelled it.
     """
 
     table: pd.DataFrame

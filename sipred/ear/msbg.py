@@ -129,9 +129,8 @@ def _recruited(spectra: Tensor, bands: _Bands, length: int, audiogram: Audiogram
     magnitude = power(analytic).sqrt()
     factor = round(bands.rate_hz / plan.step / _GAIN_RATE_HZ)
     envelope = convolve(smooth(magnitude, 2 * factor, factor), _envelope_filters(bands, like=spectra))
-    gain = stretch(recruitment_gain(envelope, audiogram, bands.published("GTn_CentFrq")), factor)[
-        :, : magnitude.shape[-1]
-    ]
+    gain = recruitment_gain(envelope, audiogram, bands.published("GTn_CentFrq"))
+    gain = stretch(gain, factor)[:, : magnitude.shape[-1]]
     if blur_s:
         gain = lowpass_envelope(gain * magnitude, blur_s, rate_hz=bands.rate_hz / plan.step) / magnitude
     return (analytic * gain).sum(0)

@@ -34,10 +34,12 @@ def words_of(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Match:
-    """Attributes:
-    hit: For each prompt word, whether the other text has it, in order.
-    letters: For each prompt word, the share of its letters that the other text has, in order.
-    places: For each word of the other text, the position of the prompt word that it is aligned with.
+    """A prompt set against a transcript.
+
+    Attributes:
+        hit: For each prompt word, whether the other text has it, in order.
+        letters: For each prompt word, the share of its letters that the other text has, in order.
+        places: For each word of the other text, the position of the prompt word that it is aligned with.
     """
 
     hit: np.ndarray

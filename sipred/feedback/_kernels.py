@@ -77,14 +77,8 @@ def advance(
     """
     for row in range(len(gains)):
         receiver, microphone, cancelled, whitened = signals[0, row], signals[1, row], signals[2, row], signals[3, row]
-        path, estimate, whitener, gain, sound, ahead = (
-            paths[row],
-            estimates[row],
-            whiteners[row],
-            gains[row],
-            source[row],
-            forward[row],
-        )
+        path, estimate, whitener = paths[row], estimates[row], whiteners[row]
+        gain, sound, ahead = gains[row], source[row], forward[row]
         for t in range(start, stop):
             receiver[t] = min(max(gain * ahead[t - delay], -limit), limit)
             microphone[t] = sound[t] + _filtered(path, receiver, t)

@@ -20,9 +20,11 @@ _CANCELLERS: dict[str, Literal["measured", "zero"]] = {"pem-afc": "measured", "p
 
 @dataclass(frozen=True)
 class Controller:
-    """Attributes:
-    processors: Each makes a fresh stream for the forward path.
-    canceller: Where PEM-AFC starts, if it is used: from the mean of other measurements of the ear, or from zero.
+    """What stands in the loop against feedback.
+
+    Attributes:
+        processors: Each makes a fresh stream for the forward path.
+        canceller: Where PEM-AFC starts, if it is used: from the mean of other measurements of the ear, or from zero.
     """
 
     name: str

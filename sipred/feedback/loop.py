@@ -48,9 +48,8 @@ class LoopRun:
     @property
     def output(self) -> np.ndarray:
         """The receiver's signal without the loop's gain and delay, to set against the source."""
-        return np.pad(self.receiver[:, self.delay :], ((0, 0), (0, self.delay))) / np.float32(10) ** (
-            self.gains_db[:, None] / 20
-        )
+        advanced = np.pad(self.receiver[:, self.delay :], ((0, 0), (0, self.delay)))
+        return advanced / np.float32(10) ** (self.gains_db[:, None] / 20)
 
     def howling_s(self) -> np.ndarray:
         """For each row, the time spent 10 dB or more above the source's recent peak, in stretches of at least 0.2 s."""
@@ -111,12 +110,10 @@ def run_loop(
         round(at_s * RATE_HZ): reversed_taps(taps) for at_s, taps in sorted({0: path, **(path_changes or {})}.items())
     }
     estimates = reversed_taps(canceller.start if canceller else np.empty(0))
-    lead = _kernels.FRAME * (
-        2 + max(delay, *(taps.shape[1] for taps in (estimates, *paths.values()))) // _kernels.FRAME
-    )
-    source = np.pad(np.broadcast_to(source_pa, (rows, length)).astype(np.float32), ((0, 0), (lead, 0))) + np.float32(
-        _FLOOR_PA
-    )
+    reach = max(delay, *(taps.shape[1] for taps in (estimates, *paths.values())))
+    lead = _kernels.FRAME * (2 + reach // _kernels.FRAME)
+    source = np.pad(np.broadcast_to(source_pa, (rows, length)).astype(np.float32), ((0, 0), (lead, 0)))
+    source += np.float32(_FLOOR_PA)
     signals, whiteners = np.zeros((4, *source.shape), np.float32), np.zeros((rows, _kernels.ORDER + 1), np.float32)
     forward = np.zeros_like(source) if processors else signals[2]
     fixed = np.float32(10) ** (gains_db / 20), slack, pascals(limit_db_spl), forward, signals, estimates, whiteners

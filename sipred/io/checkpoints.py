@@ -23,18 +23,8 @@ from sipred.io.files import (
 FORMAT_VERSION = 1
 PREDICTOR_NAMES = ("stm-vit", "fusion", "haspi-fit", "nsim-svr")
 KINDS = (*PREDICTOR_NAMES, "dnn-ha", "causal-aid", "deepmfc")
-INDEX_NAMES = (
-    "haspi",
-    "hasqi",
-    "haaqi",
-    "nsim",
-    "ncc",
-    "stoi",
-    "estoi",
-    "mbstoi",
-    "pesq",
-    "srmr",
-)  # They need no checkpoint.
+# These need no checkpoint.
+INDEX_NAMES = ("haspi", "hasqi", "haaqi", "nsim", "ncc", "stoi", "estoi", "mbstoi", "pesq", "srmr")
 _DESCRIPTION, _WEIGHTS, _CARD = "model.json", "weights.safetensors", "README.md"
 
 

@@ -21,9 +21,11 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Results:
-    """Attributes:
-    models: By column: its ``unit``, a ``digest`` of its weights, and the real trials that it was ``fitted_on``.
-    settings: The options that the scores were made with.
+    """A table of scores, and how they were made.
+
+    Attributes:
+        models: By column: its ``unit``, a ``digest`` of its weights, and the real trials that it was ``fitted_on``.
+        settings: The options that the scores were made with.
     """
 
     table: pd.DataFrame

@@ -14,9 +14,11 @@ Reduction = Literal["mean", "sum", "none"]
 
 
 class Loss(nn.Module):
-    """Args:
-    rate_hz: Of the output and the reference.
-    full_scale_db_spl: The level of samples with an RMS of 1.
+    """A subclass implements ``per_item``.
+
+    Args:
+        rate_hz: Of the output and the reference.
+        full_scale_db_spl: The level of samples with an RMS of 1.
     """
 
     def __init__(
@@ -30,10 +32,12 @@ class Loss(nn.Module):
     def forward(
         self, output: Tensor, *, reference: Tensor, listeners: Any, lengths: Sequence[int] | Tensor | None = None
     ) -> Tensor:
-        """Args:
-        output, reference: ``(batch, time)`` or ``(batch, ear, time)``.
-        listeners: One listener, or one for each item.
-        lengths: Each item's samples before its padding.
+        """The loss of a batch, reduced over its items.
+
+        Args:
+            output, reference: ``(batch, time)`` or ``(batch, ear, time)``.
+            listeners: One listener, or one for each item.
+            lengths: Each item's samples before its padding.
         """
         calibration: dict[str, Any] = {"rate_hz": self.rate_hz, "full_scale_db_spl": self.full_scale_db_spl}
         batch = Batch.from_samples(output, reference=reference, listeners=listeners, lengths=lengths, **calibration)

@@ -45,10 +45,12 @@ class Embedded(Config):
 
 
 class FusionConfig(PredictorConfig):
-    """Attributes:
-    whisper: The recogniser's name on the model hub, or its folder. ``SIPRED_WHISPER`` overrides it.
-    inputs: More scorers to learn from, by name or folder.
-    without: Parts to leave out, to see what each adds.
+    """The ``[model]`` of fusion.
+
+    Attributes:
+        whisper: The recogniser's name on the model hub, or its folder. ``SIPRED_WHISPER`` overrides it.
+        inputs: More scorers to learn from, by name or folder.
+        without: Parts to leave out, to see what each adds.
     """
 
     whisper: str = WHISPER

@@ -26,10 +26,12 @@ Features = dict[str, Any]
 
 
 class PredictorConfig(Config):
-    """Attributes:
-    audibility: Limit each segment's score, down to 0, as its speech sinks under the listener's thresholds.
-    offset, slope: One listener's calibration, on the log-odds of the score.
-    spread: Known only for a model that was validated on real listeners.
+    """What every predictor's ``[model]`` has.
+
+    Attributes:
+        audibility: Limit each segment's score, down to 0, as its speech sinks under the listener's thresholds.
+        offset, slope: One listener's calibration, on the log-odds of the score.
+        spread: Known only for a model that was validated on real listeners.
     """
 
     audibility: bool = True

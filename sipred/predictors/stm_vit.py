@@ -24,11 +24,13 @@ class Transformer(Config):
 
 
 class StmVitConfig(PredictorConfig):
-    """Attributes:
-    backbone: A compact transformer, the name of one of timm's ViTs, or "none" to use the correlations alone.
-    both_ears: Otherwise the left ear alone, as in the paper.
-    head_width: Of a hidden layer after the class token and the correlations' embedding are joined; 0 for none.
-    members: The size of the ensemble.
+    """The ``[model]`` of an stm-vit.
+
+    Attributes:
+        backbone: A compact transformer, the name of one of timm's ViTs, or "none" to use the correlations alone.
+        both_ears: Otherwise the left ear alone, as in the paper.
+        head_width: Of a hidden layer after the class token and the correlations' embedding are joined; 0 for none.
+        members: The size of the ensemble.
     """
 
     layout: Layout = Layout()

@@ -56,12 +56,14 @@ def estimate(values: np.ndarray) -> Estimate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Attributes:
-    systems: Each system's mean with its 95% interval, best first.
-    listeners: The same for each listener and system.
-    differences: Paired differences, for everyone (``listener`` is empty) and for each listener. Within each of those,
-        the intervals hold together at 95%.
-    thresholds: The SNR for 50% correct, by listener and system, where that can be found.
+    """Systems set against each other by one model.
+
+    Attributes:
+        systems: Each system's mean with its 95% interval, best first.
+        listeners: The same for each listener and system.
+        differences: Paired differences, for everyone (``listener`` is empty) and for each listener. Within each of
+            those, the intervals hold together at 95%.
+        thresholds: The SNR for 50% correct, by listener and system, where that can be found.
     """
 
     model: str
@@ -107,9 +109,8 @@ def compare_systems(trials: pd.DataFrame, model: str, *, is_percent: bool) -> Co
     if unpaired := [pair for pair, gap in gaps.items() if np.isnan(gap).all()]:
         raise SipredError(f"{' and '.join(unpaired[0])} share no listener and sentence, so they cannot be compared.")
     systems = pd.DataFrame([{"system": name} | estimate(values).columns() for name, values in grids.items()])
-    systems = systems.assign(trials=trials.groupby("system").size()[names].to_numpy()).sort_values(
-        "mean", ascending=False
-    )
+    systems["trials"] = trials.groupby("system").size()[names].to_numpy()
+    systems = systems.sort_values("mean", ascending=False)
     listeners = [
         {"listener": p, "system": s} | estimate(grids[s][[n]]).columns() for n, p in enumerate(people) for s in names
     ]

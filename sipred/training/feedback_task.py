@@ -39,9 +39,8 @@ class Loops(Config):
 
 def spectral_loss(output: Tensor, target: Tensor) -> Tensor:
     """Half on magnitudes and half on complex values, of Hann spectra compressed by a square root (Hao et al. 2025)."""
-    scale = as_tensor(np.hanning(_LOSS_FRAME) / np.sqrt(_LOSS_FRAME), target) / target.std(-1)[:, None, None].clamp_min(
-        1e-9
-    )
+    window = as_tensor(np.hanning(_LOSS_FRAME) / np.sqrt(_LOSS_FRAME), target)
+    scale = window / target.std(-1)[:, None, None].clamp_min(1e-9)
     spectra = [torch.fft.rfft(frames(x, _LOSS_FRAME, _LOSS_FRAME // 2) * scale) for x in (output, target)]
     sizes = [power(z, 1e-8).sqrt().sqrt() for z in spectra]
     return ((sizes[0] - sizes[1]).square() + power(spectra[0] / sizes[0] - spectra[1] / sizes[1], 0.0)).mean() / 2

@@ -35,10 +35,12 @@ class DivergedError(SipredError):
 
 
 class Training(Config):
-    """Attributes:
-    schedule: "cosine" warms up and then decays to nothing.
-    patience: Stop after so many epochs without a better validation error.
-    processes: Train on so many GPUs, or CPU processes, that share each batch.
+    """A recipe's ``[training]``.
+
+    Attributes:
+        schedule: "cosine" warms up and then decays to nothing.
+        patience: Stop after so many epochs without a better validation error.
+        processes: Train on so many GPUs, or CPU processes, that share each batch.
     """
 
     epochs: int = Field(default=30, ge=1)

@@ -59,17 +59,13 @@ def _denoised(speech: Tensor, noise: Tensor, random: Random) -> Tensor:
     wanted, unwanted = (torch.stft(x, 512, 128, window=window, return_complex=True) for x in (speech, noise))
     mixture = wanted + unwanted
     if random.random() < 0.35:
-        gain = 1 - random.uniform(1, 4) * unwanted.abs().square().mean(-1, keepdim=True) / (
-            mixture.abs().square() + 1e-20
-        )
+        subtracted = random.uniform(1, 4) * unwanted.abs().square().mean(-1, keepdim=True)
+        gain = 1 - subtracted / (mixture.abs().square() + 1e-20)
     else:
         coarse = white_noise(random, 1, 1, 12, mixture.shape[-1] // 8 + 2) * random.uniform(0, 4)
         errors = torch.nn.functional.interpolate(coarse, mixture.shape[-2:], mode="bilinear")[0]
-        gain = (
-            (2 * ((wanted.abs() + 1e-10) / (unwanted.abs() + 1e-10)).log() + errors)
-            .mul(random.uniform(0.4, 2))
-            .sigmoid()
-        )
+        log_snr = 2 * ((wanted.abs() + 1e-10) / (unwanted.abs() + 1e-10)).log()
+        gain = torch.sigmoid((log_snr + errors) * random.uniform(0.4, 2))
     floor = 10 ** (-random.uniform(6, 35) / 20)
     return torch.istft(mixture * gain.clamp_min(floor), 512, 128, window=window, length=speech.shape[-1])
 

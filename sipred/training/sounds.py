@@ -18,9 +18,11 @@ _TRIES = 8
 
 
 class SoundData(Config):
-    """Attributes:
-    examples: In an epoch. Each is drawn afresh.
-    noisy_share: The share of examples that have a masker, at an SNR within ``snr_db``.
+    """The ``[data]`` of a recipe for an aid or a feedback controller.
+
+    Attributes:
+        examples: In an epoch. Each is drawn afresh.
+        noisy_share: The share of examples that have a masker, at an SNR within ``snr_db``.
     """
 
     speech: Names = ()

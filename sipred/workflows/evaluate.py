@@ -26,10 +26,12 @@ _CLUSTERS_NEEDED = 10
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Attributes:
-    figures: A row for each model and group. ``by`` is "all", "not fitted on", or one of the groupings.
-    overlap: For each model, how many of the trials it, its teacher or its starting weights were fitted on.
-    left_out: For each model, how many rows lack a prediction or a measured score.
+    """Predictions set against measured scores.
+
+    Attributes:
+        figures: A row for each model and group. ``by`` is "all", "not fitted on", or one of the groupings.
+        overlap: For each model, how many of the trials it, its teacher or its starting weights were fitted on.
+        left_out: For each model, how many rows lack a prediction or a measured score.
     """
 
     figures: pd.DataFrame

@@ -39,9 +39,11 @@ Process = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class AidEvaluation:
-    """Attributes:
-    quiet: By aid: the NRMSE in percent at each level (eq. 14), its mean, and EFR_sum in nV (eq. 16).
-    noise: By aid and SNR: the NRMSE, each index, and the mean improvement in percent (eq. 17).
+    """Aids beside no aid, for one listener.
+
+    Attributes:
+        quiet: By aid: the NRMSE in percent at each level (eq. 14), its mean, and EFR_sum in nV (eq. 16).
+        noise: By aid and SNR: the NRMSE, each index, and the mean improvement in percent (eq. 17).
     """
 
     quiet: pd.DataFrame

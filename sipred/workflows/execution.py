@@ -19,9 +19,11 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True)
 class Execution:
-    """Attributes:
-    jobs: Local processes. By default, as many as there are cores and the work is worth.
-    scheduler: A Dask scheduler's address, to use its workers instead.
+    """Where jobs run.
+
+    Attributes:
+        jobs: Local processes. By default, as many as there are cores and the work is worth.
+        scheduler: A Dask scheduler's address, to use its workers instead.
     """
 
     jobs: int | None = None

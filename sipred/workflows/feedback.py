@@ -73,9 +73,11 @@ def _bench(sound: Sound, delay_ms: float | None, limit_db_spl: float, aid: Any, 
 
 @dataclass(frozen=True)
 class FeedbackResult:
-    """Attributes:
-    output: The receiver's sound at 16 kHz, without the loop's gain and delay.
-    added_stable_gain_db: By how much the canceller's last estimate raises the maximum stable gain.
+    """One run of the closed loop.
+
+    Attributes:
+        output: The receiver's sound at 16 kHz, without the loop's gain and delay.
+        added_stable_gain_db: By how much the canceller's last estimate raises the maximum stable gain.
     """
 
     output: Sound
@@ -129,9 +131,11 @@ def feedback_run(
 
 @dataclass(frozen=True)
 class Sweep:
-    """Attributes:
-    scores: A row for each controller, path, margin and listener, with a column for each index.
-    added_gain: By controller, index and listener: the median over paths of the additional stable gain in dB.
+    """Sound quality against gain margin.
+
+    Attributes:
+        scores: A row for each controller, path, margin and listener, with a column for each index.
+        added_gain: By controller, index and listener: the median over paths of the additional stable gain in dB.
     """
 
     scores: pd.DataFrame

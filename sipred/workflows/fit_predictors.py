@@ -31,12 +31,14 @@ log = logging.getLogger(__name__)
 
 
 class TrialData(Config):
-    """Attributes:
-    partition: One of the corpus's official partitions. CPC2's three are all run unless one is named.
-    train, test: Splits by name, in place of a partition.
-    left_average_db_hl: Keep only listeners whose left-ear pure-tone average is from the first to below the second.
-    disjoint: The columns in which validation shares no value with training.
-    folds: Validation holds out one in so many values of each.
+    """The ``[data]`` of a predictor's recipe.
+
+    Attributes:
+        partition: One of the corpus's official partitions. CPC2's three are all run unless one is named.
+        train, test: Splits by name, in place of a partition.
+        left_average_db_hl: Keep only listeners whose left-ear pure-tone average is from the first to below the second.
+        disjoint: The columns in which validation shares no value with training.
+        folds: Validation holds out one in so many values of each.
     """
 
     corpus: str

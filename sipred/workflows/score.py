@@ -20,12 +20,14 @@ from sipred.workflows.devices import checked_device
 
 @dataclass(frozen=True)
 class Result:
-    """Attributes:
-    value: Percent words correct, or the index.
-    level_db_spl: The signal's level, as it was taken. Check it: every result depends on it.
-    interval: Where 80% of real listeners' scores on such a trial fall, if the model knows.
-    words: Each word of the prompt with its chance of being heard, in percent. Only ``fusion`` gives these.
-    transcript: What ``fusion``'s recogniser heard.
+    """One model's score for one listener.
+
+    Attributes:
+        value: Percent words correct, or the index.
+        level_db_spl: The signal's level, as it was taken. Check it: every result depends on it.
+        interval: Where 80% of real listeners' scores on such a trial fall, if the model knows.
+        words: Each word of the prompt with its chance of being heard, in percent. Only ``fusion`` gives these.
+        transcript: What ``fusion``'s recogniser heard.
     """
 
     model: str

@@ -30,9 +30,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Trained:
-    """Attributes:
-    models: Each checkpoint's folder, with its validation figures. There are three for CPC2's partitions.
-    test: The results on the test trials, if there are any.
+    """What a run or a search leaves.
+
+    Attributes:
+        models: Each checkpoint's folder, with its validation figures. There are three for CPC2's partitions.
+        test: The results on the test trials, if there are any.
     """
 
     models: dict[Path, dict[str, float]]
