@@ -99,21 +99,10 @@ def test_the_papers_evaluation(run, tmp_path):
 
     speech_files = speech_folder(tmp_path / "speech", 1)
     run(
-        "evaluate-aids",
-        "nal-rp",
-        "none",
-        "--speech",
-        speech_files,
-        "--listener",
-        "Slope25",
-        "--cfs",
-        21,
-        "--out",
-        tmp_path / "out",
-    )
+        "evaluate-aids", "nal-rp", "none", "--speech", speech_files, "--listener", "Slope25", "--cfs", 21,
+        "--out", tmp_path / "out",
+    )  # fmt: skip
     quiet, noise = (pd.read_csv(tmp_path / "out" / name, index_col="aid") for name in ("quiet.csv", "noise.csv"))
-    assert (
-        quiet["nrmse_40_db"]["nal-rp"] < quiet["nrmse_40_db"]["unprocessed"]
-        and (tmp_path / "out" / "responses.png").exists()
-    )
+    assert quiet["nrmse_40_db"]["nal-rp"] < quiet["nrmse_40_db"]["unprocessed"]
+    assert (tmp_path / "out" / "responses.png").exists()
     assert (noise["mean_improvement"]["none"] == 0).all() and (noise["mean_improvement"]["nal-rp"] != 0).all()

@@ -63,25 +63,13 @@ def test_no_sound_is_overwritten_unasked(run, pair, command):
 
 def test_features_are_saved_and_drawn(run, pair, tmp_path):
     run(
-        "features",
-        pair[0],
-        "-r",
-        pair[1],
-        "-l",
-        "N1/N3",
-        "--fibres",
-        "7,0,0",
-        "-o",
-        tmp_path / "f.npz",
-        "-o",
-        tmp_path / "f.png",
-    )
+        "features", pair[0], "-r", pair[1], "-l", "N1/N3", "--fibres", "7,0,0", "-o", tmp_path / "f.npz",
+        "-o", tmp_path / "f.png",
+    )  # fmt: skip
     arrays = np.load(tmp_path / "f.npz")
     assert arrays["stm"].shape == (2, 5, 10, 36, 250) and arrays["ncc"].shape == (2, 5, 10)
-    assert (
-        arrays["neurogram"].mean() < 0.6 * arrays["normal_neurogram"].mean()
-        and (tmp_path / "f.png").stat().st_size > 20_000
-    )
+    assert arrays["neurogram"].mean() < 0.6 * arrays["normal_neurogram"].mean()
+    assert (tmp_path / "f.png").stat().st_size > 20_000
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,6 @@ def test_info_lists_missing_and_unreadable_files(run, tmp_path):
     gone.unlink()
     broken.write_text("no audio")
     said = run("info", tmp_path, status=1).out
-    assert (
-        "24 trials, 24 labelled, 4 listeners, 3 systems" in said
-        and f"{gone} does not exist" in said
-        and f"{broken}: not a whole" in said
-    )
+    assert "24 trials, 24 labelled, 4 listeners, 3 systems" in said
+    assert f"{gone} does not exist" in said
+    assert f"{broken}: not a whole" in said

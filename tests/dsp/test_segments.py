@@ -21,12 +21,10 @@ def test_speech_is_found_and_cut_at_its_pauses():
 
 def test_speech_without_pauses_is_still_cut_to_size():
     spans = spans_s(buzz(30))
-    assert (
-        np.diff(spans).max() <= 8.01
-        and spans[0, 0] <= 0
-        and spans[-1, 1] >= 30
-        and (spans[1:, 0] <= spans[:-1, 1]).all()
-    )
+    assert np.diff(spans).max() <= 8.01
+    assert spans[0, 0] <= 0
+    assert spans[-1, 1] >= 30
+    assert (spans[1:, 0] <= spans[:-1, 1]).all()
 
 
 def test_the_reference_is_set_to_65_db_of_active_speech():

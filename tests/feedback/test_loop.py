@@ -36,9 +36,8 @@ def test_without_a_controller_the_loop_is_its_closed_form_filter(margin_db):
     x, gain = buzz(), 10 ** ((LIMIT_DB - margin_db) / 20)
     expected = scipy.signal.lfilter(np.r_[np.zeros(192), gain], np.r_[1, np.zeros(191), -gain * PATH], x)
     run = run_loop(x, PATH, LIMIT_DB - margin_db)
-    assert run.receiver[0] == pytest.approx(expected, abs=1e-4 * np.abs(expected).max()) and is_stable(
-        PATH, LIMIT_DB - margin_db, 192
-    )
+    assert run.receiver[0] == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
+    assert is_stable(PATH, LIMIT_DB - margin_db, 192)
 
 
 @pytest.mark.parametrize("delay", [3, 192])
@@ -46,9 +45,8 @@ def test_it_howls_exactly_when_nyquists_condition_is_met_and_stays_finite(delay)
     x, gains_db = np.pad(hiss(1600, 60), (0, 400_000)), LIMIT_DB + np.array([-3, -0.2, 0.3, 1, 3, 40])
     run = run_loop(x, PATH, gains_db, delay=delay, limit_db_spl=110)
     unstable = [not is_stable(PATH, gain_db, delay) for gain_db in gains_db]
-    assert (run.receiver[:, -1000:].std(1) > 0.1).tolist() == (run.howling_s() > 10).tolist() == unstable and 0 < sum(
-        unstable
-    ) < 5
+    assert (run.receiver[:, -1000:].std(1) > 0.1).tolist() == (run.howling_s() > 10).tolist() == unstable
+    assert 0 < sum(unstable) < 5
     assert np.abs(run.receiver).max() == pytest.approx(20e-6 * 10 ** (110 / 20))
 
 
@@ -105,9 +103,10 @@ def test_pem_afc_recovers_after_a_change_of_path():
     second = second * 10 ** ((maximum_stable_gain_db(second) - maximum_stable_gain_db(first)) / 20)
     result = sipred.feedback_run(sound(x), first, controller="pem-afc", margin_db=-3, path_changes={6: -second})
     error = (result.output.to_array()[0] - x).reshape(20, -1).std(1) / x.std()
-    assert (
-        error[6:9].max() > 1 and error[14:19].max() < 0.3 and result.added_stable_gain_db > 8 and result.howling_s > 0
-    )
+    assert error[6:9].max() > 1
+    assert error[14:19].max() < 0.3
+    assert result.added_stable_gain_db > 8
+    assert result.howling_s > 0
 
 
 def test_the_shipped_deepmfc_helps():
@@ -146,18 +145,7 @@ def test_the_command_runs_once_with_an_aid_and_sweeps(run, tmp_path):
         in run(*command, tmp_path / "c.wav", "--margin-db", 6, "--aid", "causal-aid", "--listener", "N4").out
     )
     said = run(
-        *command,
-        tmp_path / "s.csv",
-        "--sweep",
-        "-c",
-        "none",
-        "-c",
-        "fs",
-        "--margin-db",
-        9,
-        "--margin-db",
-        -3,
-        "--settle-s",
-        0.5,
-    ).out
+        *command, tmp_path / "s.csv", "--sweep", "-c", "none", "-c", "fs", "--margin-db", 9, "--margin-db", -3,
+        "--settle-s", 0.5,
+    ).out  # fmt: skip
     assert "N3" in said and {"a.png", "s.png"} <= {path.name for path in tmp_path.iterdir()}

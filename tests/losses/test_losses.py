@@ -49,9 +49,8 @@ def test_a_users_model_is_left_as_it_was():
     IntelligibilityLoss(model, rate_hz=16_000)(
         NOISY.clone().requires_grad_(), reference=CLEAN, listeners="N1"
     ).backward()
-    assert model.training and all(
-        parameter.requires_grad and parameter.grad is None for parameter in model.parameters()
-    )
+    assert model.training
+    assert all(parameter.requires_grad and parameter.grad is None for parameter in model.parameters())
 
 
 def test_losses_are_weighted_and_summed():

@@ -55,11 +55,9 @@ def test_the_baselines_figures_agree_with_pyclaritys():
 def test_a_precomputed_table_is_scored_without_audio(run, tmp_path):
     said = run("score", table_path(), "--model", "fusion", "--model", "haspi-fit", "--out", tmp_path / "r.csv")
     results = pd.read_csv(tmp_path / "r.csv")
-    assert (
-        results[["fusion", "haspi-fit"]].count().tolist() == [2240, 13_112]
-        and "10872" in said.out
-        and "error" not in results
-    )
+    assert results[["fusion", "haspi-fit"]].count().tolist() == [2240, 13_112]
+    assert "10872" in said.out
+    assert "error" not in results
 
 
 def test_an_adapted_predictor_is_an_ordinary_checkpoint(run, tmp_path):
@@ -67,7 +65,8 @@ def test_an_adapted_predictor_is_an_ordinary_checkpoint(run, tmp_path):
     pd.read_csv(table).assign(correctness=3).to_csv(table, index=False)
     run("adapt", table, "--model", "haspi-fit", "--out", tmp_path / "mine")
     scores = sipred.score_table(table, models=["haspi-fit", tmp_path / "mine"])
-    assert (scores["mine"] < scores["haspi-fit"]).all() and sipred.evaluate(scores, by=()).overlap == {
+    assert (scores["mine"] < scores["haspi-fit"]).all()
+    assert sipred.evaluate(scores, by=()).overlap == {
         "haspi-fit": 0,
         "mine": 6,
     }
@@ -95,9 +94,8 @@ def test_words_that_are_cut_off_are_at_risk():
     result = sipred.score(sound(clean[: len(clean) // 2]), "NH", reference=sound(clean), model="fusion", prompt=prompt)
     words, chances = zip(*result.words, strict=True)
     assert " ".join(words) == prompt and np.mean(chances) == pytest.approx(result.value, abs=0.01)
-    assert (
-        np.mean(chances[:4]) > np.mean(chances[-4:]) + 20 and result.interval[0] <= result.value <= result.interval[1]
-    )
+    assert np.mean(chances[:4]) > np.mean(chances[-4:]) + 20
+    assert result.interval[0] <= result.value <= result.interval[1]
 
 
 def test_without_a_prompt_the_reference_is_transcribed():

@@ -32,14 +32,9 @@ def test_from_the_folder_to_a_submission(run, tmp_path, layout, splits, test_tri
     one = ["--set", "data.partition=1"] * (layout == "cpc2")
     run("search", "clarity", "--data", corpus, "--out", tmp_path / "tuned", "--trials", 2, *SMALL, *one)
     run(
-        "score",
-        corpus,
-        *(f"--split={split}" for split in splits),
-        "--model",
-        tmp_path / "tuned",
-        "--out",
-        tmp_path / "r.csv",
-    )
+        "score", corpus, *(f"--split={split}" for split in splits), "--model", tmp_path / "tuned",
+        "--out", tmp_path / "r.csv",
+    )  # fmt: skip
     files = ["--figure", tmp_path / "f.png", "--submission", tmp_path / "s.csv"]
     said = run("evaluate", tmp_path / "r.csv", *labels, *files).out
     submission = pd.read_csv(tmp_path / "s.csv", dtype={"signal_ID": str})

@@ -60,19 +60,9 @@ def test_two_folders_and_a_list_of_listeners(run, table, tmp_path):
     for system in "ab":
         (tmp_path / system).rename(tmp_path / "aided" / system)
     run(
-        "score",
-        tmp_path / "aided",
-        "--reference",
-        tmp_path / "clean",
-        "-l",
-        "N1",
-        "-l",
-        "N2",
-        "-m",
-        "haspi",
-        "--out",
-        tmp_path / "r.csv",
-    )
+        "score", tmp_path / "aided", "--reference", tmp_path / "clean", "-l", "N1", "-l", "N2", "-m", "haspi",
+        "--out", tmp_path / "r.csv",
+    )  # fmt: skip
     pd.testing.assert_series_equal(
         pd.read_csv(tmp_path / "r.csv", index_col=["system", "scene", "listener"])["haspi"].sort_index(),
         expected,
@@ -85,10 +75,8 @@ def test_a_bad_file_marks_its_own_rows_and_only_they_are_scored_again(run, table
     write_wav(tmp_path / "a" / "s1.wav", np.r_[buzz(), np.nan])
     assert "2 rows failed" in run(*command, status=1).err
     results = pd.read_csv(tmp_path / "r.csv")
-    assert (
-        results["haspi"].isna().equals(results["signal"] == "a/s1.wav")
-        and "a/s1.wav: there is a NaN" in results["error"].dropna().iloc[0]
-    )
+    assert results["haspi"].isna().equals(results["signal"] == "a/s1.wav")
+    assert "a/s1.wav: there is a NaN" in results["error"].dropna().iloc[0]
     write_wav(tmp_path / "a" / "s1.wav", buzz())
     assert "10 of 12 rows are done" in run(*command).err and "error" not in pd.read_csv(tmp_path / "r.csv")
 
@@ -131,9 +119,8 @@ def test_a_full_disk_loses_nothing(run, large, tmp_path):
     with start(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))) as process:
         said = process.communicate()[1]
     assert process.returncode == 2 and "Cannot write" in said and not (tmp_path / "r.csv").exists()
-    assert "Resuming" in run(*command).err and pd.read_csv(tmp_path / "r.csv")["haspi"].tolist() == pytest.approx(
-        large[1]
-    )
+    assert "Resuming" in run(*command).err
+    assert pd.read_csv(tmp_path / "r.csv")["haspi"].tolist() == pytest.approx(large[1])
 
 
 def test_a_dask_cluster_survives_the_loss_of_a_worker(large, tmp_path):

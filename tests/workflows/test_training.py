@@ -74,9 +74,8 @@ def test_mixed_precision_learns_and_patience_stops_it(recipe, tmp_path):
     }
     trained = sipred.train(recipe, out=tmp_path / "run", changes=changes | {"training.learning_rate": 0.01})
     errors = pd.read_csv(tmp_path / "run" / "metrics.csv")["validation_error"]
-    assert len(errors) == errors.idxmin() + 4 < 400 and trained.models[trained.model]["rmse"] == pytest.approx(
-        errors.min(), abs=1
-    )
+    assert len(errors) == errors.idxmin() + 4 < 400
+    assert trained.models[trained.model]["rmse"] == pytest.approx(errors.min(), abs=1)
 
 
 def test_features_are_cached_by_content_and_configuration(recipe, tmp_path, monkeypatch):
@@ -130,11 +129,9 @@ def test_a_killed_search_resumes_and_keeps_its_best_trial(run, recipe, tmp_path)
     interrupt([*command, 7], (tmp_path / "study" / "trials" / "1" / "metrics.csv").exists)
     run(*command, 8)
     trials = pd.read_csv(tmp_path / "study" / "trials.csv")
-    assert (
-        len(trials) == 8
-        and set(trials["state"]) == {"COMPLETE", "PRUNED"}
-        and trials["params_training.learning_rate"].is_unique
-    )
+    assert len(trials) == 8
+    assert set(trials["state"]) == {"COMPLETE", "PRUNED"}
+    assert trials["params_training.learning_rate"].is_unique
     best = trials[trials["state"] == "COMPLETE"].nsmallest(1, "value").iloc[0]
     assert read_recipe(tmp_path / "study" / "recipe.toml").training.learning_rate == pytest.approx(
         best["params_training.learning_rate"]
@@ -177,17 +174,9 @@ def test_a_synthetic_corpus_is_marked_and_trains(run, tmp_path):
     assert len(labels) == 24 and labels.min() < 20 and labels.max() > 70
     assert "seed: 0 -> 1" in run(*command, "--trials-per-scene", 2, "--seed", 1, status=2).err
     run(
-        "train",
-        "stm-vit",
-        "--data",
-        tmp_path / "corpus",
-        "--out",
-        tmp_path / "run",
-        "--set",
-        "training.epochs=1",
-        "--set",
-        "model.members=1",
-    )
+        "train", "stm-vit", "--data", tmp_path / "corpus", "--out", tmp_path / "run", "--set", "training.epochs=1",
+        "--set", "model.members=1",
+    )  # fmt: skip
     assert "a model (haspi-fit), not by listeners" in (tmp_path / "run" / "model" / "README.md").read_text()
     assert read_checkpoint(tmp_path / "run").fitted_on == read_checkpoint("haspi-fit").fitted_on
 
