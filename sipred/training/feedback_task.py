@@ -11,6 +11,7 @@ from sipred.core.config import Config
 from sipred.dsp.constants import as_tensor
 from sipred.dsp.filters import frames
 from sipred.dsp.maths import power
+from sipred.feedback.controllers import parse_controller
 from sipred.feedback.loop import run_loop
 from sipred.feedback.paths import RATE_HZ, maximum_stable_gain_db, simulated_path
 from sipred.training.sound_task import SoundTask
@@ -25,13 +26,16 @@ class Loops(Config):
 
     Attributes:
         margin_db: The range of gain margins. By default the loop is marginally stable.
-        controlled_share: The share of pairs from a loop that is partly controlled already, as it will be in use: the
+        cancelled_share: The share of pairs that hold what PEM-AFC leaves, at a margin within ``cancelled_margin_db``.
+        controlled_share: The share of the others from a loop that the network controls already, as it will in use: the
             first echo comes back at a margin within ``controlled_margin_db``, and later ones die away.
         denoise: The target is the clean sound, so that noise is taken out too.
     """
 
     margin_db: tuple[float, float] = (0, 3)
     delay_ms: tuple[float, float] = (11.5, 12.5)
+    cancelled_share: float = Field(default=0.0, ge=0, le=1)
+    cancelled_margin_db: tuple[float, float] = (-11, 0)
     controlled_share: float = Field(default=0.0, ge=0, le=1)
     controlled_margin_db: tuple[float, float] = (-6, 20)
     denoise: bool = False
@@ -58,10 +62,19 @@ class FeedbackTask(SoundTask):
     def _pair(self, sounds: Sounds, random: Random) -> tuple[Tensor, Tensor]:
         clean, source = sounds.draw(random)
         path, delay = simulated_path(random), round(random.uniform(*self.loops.delay_ms) * RATE_HZ / 1000)
+        pick_up = self._cancelled if random.random() < self.loops.cancelled_share else self._uncancelled
+        return pick_up(source, path, delay, random), clean if self.loops.denoise else source
+
+    def _cancelled(self, source: Tensor, path: np.ndarray, delay: int, random: Random) -> Tensor:
+        gain_db = maximum_stable_gain_db(path) - random.uniform(*self.loops.cancelled_margin_db)
+        canceller = parse_controller("pem-afc").pem_afc(path)
+        run = run_loop(np.pad(source.numpy(), (0, delay)), path, gain_db, canceller=canceller, delay=delay)
+        return torch.from_numpy(run.output[0, :-delay])
+
+    def _uncancelled(self, source: Tensor, path: np.ndarray, delay: int, random: Random) -> Tensor:
         margin_db = first_echo_db = random.uniform(*self.loops.margin_db)
         if random.random() < self.loops.controlled_share:
             first_echo_db = random.uniform(*self.loops.controlled_margin_db)
             margin_db += max(first_echo_db, 0) + random.uniform(0, 4)
         run = run_loop(source.numpy(), path, maximum_stable_gain_db(path) - margin_db, delay=delay)
-        feedback = (torch.from_numpy(run.microphone[0]) - source) * 10 ** ((margin_db - first_echo_db) / 20)
-        return source + feedback, clean if self.loops.denoise else source
+        return source + (torch.from_numpy(run.microphone[0]) - source) * 10 ** ((margin_db - first_echo_db) / 20)

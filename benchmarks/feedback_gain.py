@@ -1,0 +1,30 @@
+"""Additional stable gain on measured paths: python -m benchmarks.feedback_gain speech|music [CONTROLLER ...]"""
+
+import sys
+
+import numpy as np
+
+import sipred
+from tests import material
+
+SECONDS, SETTLE_S = 7, 3
+CONTROLLERS = {
+    "speech": ("none", "fs", "pem-afc0", "pem-afc", "pem-afc+fs", "deepmfc", "pem-afc+deepmfc"),
+    "music": ("none", "fs", "pem-afc", "deepmfc", "pem-afc+deepmfc"),
+}
+
+if __name__ == "__main__":
+    kind, *controllers = sys.argv[1:]
+    paths = np.load(material.data() / "feedback_paths_16khz.npy")
+    if kind == "speech":
+        source, paths, index = material.long_speech(SECONDS), paths[::15], "hasqi"
+    else:
+        track = material.load(material.data() / "music" / "vibe_ace.ogg")
+        source, paths, index = material.at_level(track[160_000:][: SECONDS * 16_000], 65), paths[::60], "haaqi"
+    options = {"margins_db": range(2, -19, -2), "indices": [index], "settle_s": SETTLE_S}
+    sweep = sipred.feedback_sweep(
+        material.sound(source), paths, controllers=controllers or CONTROLLERS[kind], **options
+    )
+    print(sweep.table(index).to_string(index=False))
+    normal = sweep.scores[sweep.scores["listener"] == "NH"]
+    print(normal.pivot_table(index, "margin_db", "controller", sort=False).round(3).to_string())
