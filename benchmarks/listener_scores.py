@@ -103,7 +103,7 @@ if __name__ == "__main__":
     errors = pd.DataFrame(
         [{m: rmse(t[m][t["fusion"].notna()], t["correctness"][t["fusion"].notna()]) for m in models} for t in tables]
     )
-    print("RMSE on the transcribed trials, over five seeds:", errors.agg(["mean", "std"]).round(2), sep="\n")
+    print("RMSE on the transcribed trials, over five seeds:", errors.agg(["mean", "std"]).T.round(2), sep="\n")
     print("fusion over the baseline:", (errors["fusion"] / errors["haspi-fit"]).round(3).tolist())
     print("haspi-fit on all trials:", np.mean([rmse(t["haspi-fit"], t["correctness"]) for t in tables]).round(2))
     print(pd.DataFrame(map(interval_quality, tables)).map(np.array).sum().div(5).to_string())

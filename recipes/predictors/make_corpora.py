@@ -33,5 +33,5 @@ training = sipred.synthesize(
     scenes=1536,
     out=out / "train",
 )
-# Three inputs need few trials, and neurograms are slow: one row of nearly every second scene, turning through its four.
-training.iloc[::7].to_csv(out / "train" / "sample.csv", index=False)
+# Three inputs need few trials, and neurograms are slow: one row of every third scene, turning through its four.
+training.iloc[::13].to_csv(out / "train" / "sample.csv", index=False)

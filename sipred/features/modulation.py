@@ -43,7 +43,7 @@ class Layout(Config):
     """
 
     row_step: Literal[1, 2, 3, 4, 6] = 3
-    time_bins: int = Field(default=8, ge=1, le=64)
+    time_bins: int = Field(default=1, ge=1, le=64)
     image_size: int | None = Field(default=None, ge=16, le=1024)
     ncc: Literal["per-band", "magnitude"] = "per-band"
 

@@ -19,8 +19,8 @@ from sipred.predictors.predictor import Features, Predictor, PredictorConfig
 class Transformer(Config):
     """A compact ViT with one patch for each modulation filter."""
 
-    width: int = Field(default=48, ge=8, le=2048, multiple_of=8)
-    depth: int = Field(default=2, ge=1, le=48)
+    width: int = Field(default=32, ge=8, le=2048, multiple_of=8)
+    depth: int = Field(default=1, ge=1, le=48)
 
 
 class StmVitConfig(PredictorConfig):

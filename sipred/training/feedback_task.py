@@ -19,6 +19,7 @@ from sipred.training.sounds import Sounds
 from sipred.training.sources import Random
 
 _LOSS_FRAME = 320
+_NEGLIGIBLE_LOSS = 1e-4
 
 
 class Loops(Config):
@@ -29,25 +30,28 @@ class Loops(Config):
         cancelled_share: The share of pairs that hold what PEM-AFC leaves, at a margin within ``cancelled_margin_db``.
         controlled_share: The share of the others from a loop that the network controls already, as it will in use: the
             first echo comes back at a margin within ``controlled_margin_db``, and later ones die away.
+        log_loss: Average the logarithms of the pairs' losses, so that a few that howl do not drown the mild ones.
         denoise: The target is the clean sound, so that noise is taken out too.
     """
 
     margin_db: tuple[float, float] = (0, 3)
     delay_ms: tuple[float, float] = (11.5, 12.5)
     cancelled_share: float = Field(default=0.0, ge=0, le=1)
-    cancelled_margin_db: tuple[float, float] = (-11, 0)
+    cancelled_margin_db: tuple[float, float] = (-15, 0)
     controlled_share: float = Field(default=0.0, ge=0, le=1)
     controlled_margin_db: tuple[float, float] = (-6, 20)
+    log_loss: bool = False
     denoise: bool = False
 
 
 def spectral_loss(output: Tensor, target: Tensor) -> Tensor:
-    """Half on magnitudes and half on complex values, of Hann spectra compressed by a square root (Hao et al. 2025)."""
+    """For each row: half on magnitudes and half on complex values, of compressed Hann spectra (Hao et al. 2025)."""
     window = as_tensor(np.hanning(_LOSS_FRAME) / np.sqrt(_LOSS_FRAME), target)
     scale = window / target.std(-1)[:, None, None].clamp_min(1e-9)
     spectra = [torch.fft.rfft(frames(x, _LOSS_FRAME, _LOSS_FRAME // 2) * scale) for x in (output, target)]
     sizes = [power(z, 1e-8).sqrt().sqrt() for z in spectra]
-    return ((sizes[0] - sizes[1]).square() + power(spectra[0] / sizes[0] - spectra[1] / sizes[1], 0.0)).mean() / 2
+    errors = (sizes[0] - sizes[1]).square() + power(spectra[0] / sizes[0] - spectra[1] / sizes[1], 0.0)
+    return errors.mean((-2, -1)) / 2
 
 
 @dataclass
@@ -57,7 +61,8 @@ class FeedbackTask(SoundTask):
     def batch_loss(self, network: nn.Module, sounds: Sounds, randoms: list[Random]) -> Tensor:
         pairs = zip(*(self._pair(sounds, random) for random in randoms), strict=True)
         microphone, target = (torch.stack(x).to(next(network.parameters()).device) for x in pairs)
-        return spectral_loss(network(microphone), target)
+        losses = spectral_loss(network(microphone), target)
+        return ((losses + _NEGLIGIBLE_LOSS).log() if self.loops.log_loss else losses).mean()
 
     def _pair(self, sounds: Sounds, random: Random) -> tuple[Tensor, Tensor]:
         clean, source = sounds.draw(random)
