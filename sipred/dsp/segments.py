@@ -53,12 +53,11 @@ def at_speech_level(samples: Tensor, level_db_spl: float = SPEECH_LEVEL_DB_SPL) 
 
 
 def share_present(signal: Audio, reference: Audio) -> float:
-    """The share of an aligned reference's speech that falls between the signal's first and last sound."""
+    """The share of an aligned reference's speech during which, or within 0.1 s of which, the signal has any sound."""
     size = signal.samples.detach().abs().amax(0)
     sounding = frames(size, _FRAME, _FRAME).amax(-1) > _NOTHING * size.max()
-    first, last = sounding.nonzero()[[0, -1], 0].tolist() if sounding.any() else (0, -2 * _MARGIN)
-    active = _is_active(_frame_power(reference.samples))
-    return float(active[max(first - _MARGIN, 0) : max(last + _MARGIN, 0)].sum() / active.sum())
+    near = torch.nn.functional.max_pool1d(sounding[None].float(), 2 * _MARGIN + 1, 1, _MARGIN)[0]
+    return float(near[_is_active(_frame_power(reference.samples))].mean())
 
 
 @shared
@@ -115,6 +114,13 @@ def segments(trial: Trial) -> list[Segment]:
         signal = replace(ears[0], samples=torch.cat([ear.samples for ear in ears]))
         found.append(Segment(Trial(signal, reference, is_aligned=True), span))
     return found
+
+
+@shared
+def speech_present(trial: Trial) -> float:
+    """``share_present``, over all of a trial's segments."""
+    present = [share_present(part.trial.signal, part.trial.reference) for part in segments(trial)]
+    return float(np.dot(present, speech_shares(trial)))
 
 
 def speech_shares(trial: Trial) -> list[float]:

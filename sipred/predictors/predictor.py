@@ -13,7 +13,7 @@ from sipred.core.config import Config
 from sipred.core.errors import SipredError
 from sipred.core.listener import Listener
 from sipred.dsp.constants import as_tensor
-from sipred.dsp.segments import segments, speech_shares
+from sipred.dsp.segments import segments, speech_present, speech_shares
 from sipred.dsp.stored import Stored
 from sipred.dsp.trial import Trial
 from sipred.features.audibility import audibility, within_audibility
@@ -101,7 +101,8 @@ class Predictor(Scorer, Stored):
         return 100 * self.calibrate(self.uncalibrated(features))
 
     def score(self, trial: Trial, listener: Listener) -> Tensor:
-        return self.predict(self.features(trial, listener))
+        # What is left of a sentence that was cut short can look clear, but the missing words were not heard.
+        return self.predict(self.features(trial, listener)).clamp(max=100 * speech_present(trial))
 
     def interval(self, predictions: float | Sequence[float] | np.ndarray) -> tuple[float, float]:
         """The 80% interval for one trial's real score, or for the mean of one listener's scores on several."""

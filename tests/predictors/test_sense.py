@@ -120,6 +120,10 @@ def test_a_signal_cut_short_scores_lower(model):
     assert tenth < half < scores(model, clean(), NH) - 15 and tenth < 30
 
 
+def test_a_dropout_costs_its_words(model):
+    assert scores(model, changed(lambda x: (x * (abs(np.linspace(-1, 1, len(x))) > 0.5), x)), NH) < 55
+
+
 @pytest.mark.parametrize("words", [3, 30, 150])
 def test_length_does_not_matter(model, words):
     if words == 3:
