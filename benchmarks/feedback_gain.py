@@ -9,8 +9,8 @@ from tests import material
 
 SECONDS, SETTLE_S = 7, 3
 CONTROLLERS = {
-    "speech": ("none", "fs", "pem-afc0", "pem-afc", "pem-afc+fs", "deepmfc", "pem-afc+deepmfc"),
-    "music": ("none", "fs", "pem-afc", "deepmfc", "pem-afc+deepmfc"),
+    "speech": ("none", "fs", "pem-afc0", "pem-afc", "deepmfc", "pem-afc+deepmfc"),
+    "music": ("pem-afc", "deepmfc", "pem-afc+deepmfc"),
 }
 
 if __name__ == "__main__":
@@ -21,7 +21,7 @@ if __name__ == "__main__":
     else:
         track = material.load(material.data() / "music" / "vibe_ace.ogg")
         source, paths, index = material.at_level(track[160_000:][: SECONDS * 16_000], 65), paths[::60], "haaqi"
-    options = {"margins_db": range(2, -19, -2), "indices": [index], "settle_s": SETTLE_S}
+    options = {"margins_db": range(3, -19, -3), "indices": [index], "settle_s": SETTLE_S}
     sweep = sipred.feedback_sweep(
         material.sound(source), paths, controllers=controllers or CONTROLLERS[kind], **options
     )

@@ -14,6 +14,7 @@ from sipred.features.neurogram import HOPS, Timing, nerve_activity
 from sipred.metrics.scorer import Scorer
 
 _EDGE = math.exp(-2) / (1 + 2 * math.exp(-2))  # Of a three-point Gaussian with a sigma of 0.5.
+_LEAST_CONTRAST = 0.02  # Near threshold, both similarities are almost 1.
 
 
 def _local_mean(x: Tensor) -> Tensor:
@@ -49,6 +50,17 @@ def ear_nsim(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing, b
     """For one aligned ear: the signal in the listener's nerve against the reference in a healthy one."""
     healthy = _neurograms(ear.reference, NORMAL, fibres.healthy, by_type)
     return nsim(healthy[timing], _neurograms(ear.signal, audiogram, fibres, by_type)[timing]).mean()
+
+
+def nsim_above_chance(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing) -> Tensor:
+    """With both sounds at the listener's thresholds, and 0 where the reference played backwards is as similar.
+
+    Resting rates and the long-term spectrum make any two neurograms alike, and that part tells nothing of the words.
+    """
+    intact = _neurograms(ear.reference, audiogram, fibres.healthy, False)[timing]
+    heard = _neurograms(ear.signal, audiogram, fibres, False)[timing]
+    chance = nsim(intact.flip(-1), heard).mean()
+    return (nsim(intact, heard).mean() - chance) / (1 - chance + _LEAST_CONTRAST)
 
 
 class Nsim(Scorer):
