@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import sipred
+from sipred.dsp.stored import seeded
 from sipred.feedback import simulated_path
 from sipred.io.checkpoints import shipped_checkpoints
 from sipred.io.files import shipped_recipes
@@ -74,9 +75,10 @@ def run_page(page, run):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
 def test_the_examples_run(page, users_files, tmp_path, monkeypatch, run):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
-    names = run_page(page, run)
+    with seeded(0):
+        names = run_page(page, run)
     if page.stem == "hearing-aids":  # Its training loop must also learn.
-        assert names["loss"] < names["criterion"](names["clean"], reference=names["clean"], listeners="N3") - 0.1
+        assert names["loss"] < names["criterion"](names["clean"], reference=names["clean"], listeners="N4") - 0.1
 
 
 def test_the_command_reference_is_current():

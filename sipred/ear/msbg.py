@@ -24,6 +24,7 @@ from sipred.io.clarity import MSBG_RATE_HZ, msbg_ear_filter, msbg_filterbank
 CATCH_UP_DB_SPL = 105.0  # Where the impaired ear's loudness meets the normal one's.
 _GAIN_RATE_HZ = MSBG_RATE_HZ / 32
 _SKIRT = 5.5  # Bandwidths above its centre by which a filter has fallen 60 dB.
+_RECTIFIED_BELOW_HZ = 150  # Above, a band's magnitude has the same envelope as its rectified wave. Rumble does not.
 _QUIETEST = 1e-9  # Of the catch-up level.
 
 
@@ -128,7 +129,10 @@ def _recruited(spectra: Tensor, bands: _Bands, length: int, audiogram: Audiogram
     analytic = plan.join(plan.filter(spectra, _filters(bands, like=spectra)), length)
     magnitude = power(analytic).sqrt()
     factor = round(bands.rate_hz / plan.step / _GAIN_RATE_HZ)
-    envelope = convolve(smooth(magnitude, 2 * factor, factor), _envelope_filters(bands, like=spectra))
+    rectified = magnitude
+    if lowest := int((bands.published("GTn_CentFrq") < _RECTIFIED_BELOW_HZ).sum()):
+        rectified = torch.cat([analytic.real[:lowest].abs() * (np.pi / 2), magnitude[lowest:]])
+    envelope = convolve(smooth(rectified, 2 * factor, factor), _envelope_filters(bands, like=spectra))
     gain = recruitment_gain(envelope, audiogram, bands.published("GTn_CentFrq"))
     gain = stretch(gain, factor)[:, : magnitude.shape[-1]]
     if blur_s:

@@ -23,7 +23,8 @@ _THRESHOLD = re.compile(r"(threshold|level|hl|db|loss)(_?[(\[]?(db)?_?(hl)?[)\]]
 _SEVERITY = re.compile(r"severity|hearing_loss")
 _SIDES = {"l": "L", "left": "L", "le": "L", "r": "R", "right": "R", "re": "R", "both": "LR", "": "LR"}
 _SIDE = "left|right|le|re|l|r"
-_WIDE = re.compile(rf"(?:({_SIDE})[_.-]*)?(?:f|hz|hl)?_?([\d.,]+_?k?_?(?:hz)?)(?:[_.-]*\(?({_SIDE})\)?)?(?:_\(?db.*)?")
+_HERTZ = r"[\d.,]+(?:[_']\d{3})?_?k?_?(?:hz)?"
+_WIDE = re.compile(rf"(?:({_SIDE})[_.-]*)?(?:f|hz|hl)?_?({_HERTZ})(?:[_.-]*\(?({_SIDE})\)?)?(?:_\(?db.*)?")
 Point = tuple[str, float, float | None]  # The ears, the frequency, and the threshold if it was tested.
 
 
@@ -130,7 +131,8 @@ def read_listeners(path: PathLike) -> dict[str, Listener]:
     names = table[id_column].mask(table[id_column] == "").ffill() if id_column else Path(path).stem
     listeners = {}
     for name, rows in table.groupby(pd.Series(names, index=table.index), sort=False, dropna=False):
-        with concerning(f"{path}, line {rows.index[0]}, listener {name}"):
+        whose = f"listener {name}" if id_column else "one listener, as there is no 'id' column"
+        with concerning(f"{path}, line {rows.index[0]}, {whose}"):
             if not isinstance(name, str):
                 raise SipredError(f"the column {id_column!r} is empty.")
             listeners[name] = _from_rows(name, rows)

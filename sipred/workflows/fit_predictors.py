@@ -131,13 +131,9 @@ def training_set(recipe: PredictorRecipe, predictor: Predictor, run: Run) -> Tra
 def fit_stm_vit(recipe: PredictorRecipe, run: Run) -> Predictor:
     model = new_model(recipe, StmVit, pretrained=recipe.pretrained)
     count = len(model.members)
-    if count > recipe.data.folds:
-        raise SipredError(
-            f"model.members is {count}, but each needs its own fold and data.folds is {recipe.data.folds}."
-        )
     data = training_set(recipe, model, run)
     predicted, states = np.full(len(data.percent), np.nan), []
-    folds = holdout_folds(data.corpus.table, data.keys, recipe.data.folds, recipe.seed)
+    folds = holdout_folds(data.corpus.table, data.keys, max(recipe.data.folds, count), recipe.seed)
     for index, (member, fold) in enumerate(zip(model.members, folds, strict=False)):
         log.info("Member %d of %d: %d trials to train on, %d to validate on.", index + 1, count, *map(len, fold))
         task = Regression(member, data.features, data.percent, *fold, recipe.augmentation, model.config.audibility)
