@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool1d, pad
 
 from sipred.core.sound import pascals
 from sipred.dsp.filters import frames
@@ -34,8 +35,8 @@ class Segment:
     span: Span
 
 
-def _frame_power(samples: Tensor, start: int = 0) -> Tensor:
-    return frames(samples.square().mean(0)[start:], _FRAME, _FRAME).mean(-1)
+def _frame_power(samples: Tensor, before: int = 0) -> Tensor:
+    return frames(pad(samples.square().mean(0), (before, 0)), _FRAME, _FRAME).mean(-1)
 
 
 def _is_active(power: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ def share_present(signal: Audio, reference: Audio) -> float:
     """The share of an aligned reference's speech during which, or within 0.1 s of which, the signal has any sound."""
     size = signal.samples.detach().abs().amax(0)
     sounding = frames(size, _FRAME, _FRAME).amax(-1) > _NOTHING * size.max()
-    near = torch.nn.functional.max_pool1d(sounding[None].float(), 2 * _MARGIN + 1, 1, _MARGIN)[0]
+    near = max_pool1d(sounding[None].float(), 2 * _MARGIN + 1, 1, _MARGIN)[0]
     return float(near[_is_active(_frame_power(reference.samples))].mean())
 
 
@@ -65,8 +66,8 @@ def speech_spans(reference: Audio) -> list[Span]:
     """Spans of at most 8 s that hold all the speech."""
     samples = reference.at_rate(ALIGNMENT_RATE_HZ).samples.detach()
     size = samples.abs().amax(0)
-    offset = int(size.argmax()) % _FRAME  # Frames are tied to the speech, so added silence changes nothing.
-    power = _frame_power(samples / size.max(), offset)
+    before = -int(size.argmax()) % _FRAME  # Frames are tied to the speech, so added silence changes nothing.
+    power = _frame_power(samples / size.max(), before)
     active, energy = _is_active(power).cpu().numpy(), power.cpu().numpy()
     spans, waiting = [], [np.flatnonzero(active)]
     while waiting:
@@ -76,7 +77,7 @@ def speech_spans(reference: Audio) -> list[Span]:
         else:
             extent = int(speech[-1] - speech[0]) + 1
             margin = max(_MARGIN, (50 - extent) // 2)
-            start = offset + (int(speech[0]) - margin) * _FRAME
+            start = (int(speech[0]) - margin) * _FRAME - before
             spans.append(Span(start, (extent + 2 * margin) * _FRAME, len(speech) / 100))
     return spans
 

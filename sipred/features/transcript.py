@@ -22,7 +22,7 @@ _RMS = 0.05
 _BATCH = 16
 _MAX_TOKENS = 64
 _START = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
-_CLEARLY = 0.8  # The probability above which a language counts as identified.
+_UNLIKELY = 0.1  # Whisper can be sure that speech is not English while unsure what it is.
 
 
 def _windows(reference: Audio) -> list[tuple[int, int]]:
@@ -84,8 +84,8 @@ class Recogniser:
 
     def _refuse_other_languages(self, encoded: object, clips: Sequence[Audio]) -> None:
         for clip, ranking in zip(clips, self.model.detect_language(encoded), strict=True):
-            language, probability = ranking[0]
-            if language != "<|en|>" and probability > _CLEARLY:
+            if dict(ranking)["<|en|>"] < _UNLIKELY:
+                language = ranking[0][0]
                 raise SipredError(
                     f"The reference, {clip.name}, is not English (Whisper hears {language.strip('<|>')!r}), and fusion "
                     "is for English only. Use stm-vit or haspi-fit."

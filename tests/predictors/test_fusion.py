@@ -8,7 +8,6 @@ import torch
 import sipred
 from benchmarks import listener_scores
 from sipred.core.audiogram import NORMAL, STAND_INS
-from sipred.io.audio import audio_files
 from sipred.predictors.bridge import GRADE_MEANS, as_real, as_tabulated
 from sipred.workflows.demo import SPEECH
 from tests.made_corpora import trial_table
@@ -100,9 +99,9 @@ def test_words_that_are_cut_off_are_at_risk():
 
 def test_without_a_prompt_the_reference_is_transcribed():
     data()
-    ferry = audio_files(SPEECH)[0]
-    result = sipred.score(ferry, "NH", reference=ferry, model="fusion")
-    assert [word for word, _ in result.words][:3] == ["the", "last", "ferry"] and result.value > 85
+    kettle = SPEECH / "kettle.flac"
+    result = sipred.score(kettle, "NH", reference=kettle, model="fusion")
+    assert [word for word, _ in result.words][:4] == ["she", "put", "the", "kettle"] and result.value > 85
 
 
 def test_another_language_is_refused():

@@ -191,7 +191,8 @@ def test_every_recipe_for_sound_takes_a_step(tmp_path, name):
     trained = sipred.train(
         name, data=None if name == "deepmfc-music" else folder, out=tmp_path / "run", changes=changes
     )
-    assert 0 < trained.models[trained.model]["loss"] < 100 and sipred.load(trained.model).provenance["training"]
+    assert 0 < abs(trained.models[trained.model]["loss"]) < 100  # A logarithmic loss is negative.
+    assert sipred.load(trained.model).provenance["training"]
 
 
 def test_an_aid_can_be_searched(tmp_path):
