@@ -1,4 +1,7 @@
-"""Time everything, on one thread unless a job says otherwise: python -m benchmarks [NAME ...]"""
+"""Time everything, on one thread unless a job says otherwise: python -m benchmarks [NAME ...]
+
+The peers take minutes on the long sound; SKIP_LONG_PEERS=1 leaves that out.
+"""
 
 import os
 import sys

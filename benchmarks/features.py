@@ -83,7 +83,7 @@ def _through_python(feature, pairs):
 
 def _by_peer(peer, pairs):
     short, usual, long = (peers.on_files(peer, *pair) for pair in pairs)
-    return [warm(short), warm(usual), once(long)]
+    return [warm(short), warm(usual), float("nan") if os.environ.get("SKIP_LONG_PEERS") else once(long)]
 
 
 _peer_times = {}
