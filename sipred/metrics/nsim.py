@@ -2,15 +2,18 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sipred.core.audiogram import NORMAL, Audiogram
 from sipred.core.fibres import Fibres
 from sipred.core.listener import Listener
+from sipred.dsp.constants import as_tensor
 from sipred.dsp.trial import Audio, Trial, shared, shared_briefly
+from sipred.ear.hair_cell import resting_rates
 from sipred.ear.nerve import RATE_HZ
-from sipred.features.neurogram import HOPS, Timing, nerve_activity
+from sipred.features.neurogram import HOPS, PERIPHERY, Timing, nerve_activity
 from sipred.metrics.scorer import Scorer
 
 _EDGE = math.exp(-2) / (1 + 2 * math.exp(-2))  # Of a three-point Gaussian with a sigma of 0.5.
@@ -45,11 +48,18 @@ def _neurograms(audio: Audio, audiogram: Audiogram, fibres: Fibres, by_type: boo
     return {timing: activity.neurogram(timing) for timing in HOPS}
 
 
+def _driven(audio: Audio, audiogram: Audiogram, fibres: Fibres, timing: Timing, by_type: bool) -> Tensor:
+    """Above the resting rate. Expected rates have no spike noise, so a nerve at rest would look much like any other."""
+    neurogram = _neurograms(audio, audiogram, fibres, by_type)[timing]
+    resting = np.reshape(resting_rates(), (-1, 1, 1)) * PERIPHERY.counts([fibres])[:, 0]
+    return (neurogram - as_tensor(resting if by_type else resting.sum(0), neurogram)).relu()
+
+
 @shared
 def ear_nsim(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing, by_type: bool = False) -> Tensor:
     """For one aligned ear: the signal in the listener's nerve against the reference in a healthy one."""
-    healthy = _neurograms(ear.reference, NORMAL, fibres.healthy, by_type)
-    return nsim(healthy[timing], _neurograms(ear.signal, audiogram, fibres, by_type)[timing]).mean()
+    healthy = _driven(ear.reference, NORMAL, fibres.healthy, timing, by_type)
+    return nsim(healthy, _driven(ear.signal, audiogram, fibres, timing, by_type)).mean()
 
 
 def nsim_above_chance(ear: Trial, audiogram: Audiogram, fibres: Fibres, timing: Timing) -> Tensor:

@@ -44,12 +44,12 @@ def test_a_reference_that_has_nal_r_already(model):
 
 
 def test_haspi_takes_each_sound_at_its_own_rate():
-    clean = speech(3)
+    clean, sharp = speech(3), ("kaiser", 10)  # The default window leaves images in the top band.
     noisy = with_noise(clean, 2)
     expected = ours("haspi", noisy, clean, "N2", 16_000)
-    reference = sound(scipy.signal.resample_poly(clean, 441, 160), 44_100)
+    reference = sound(scipy.signal.resample_poly(clean, 441, 160, window=sharp), 44_100)
     assert 0.2 < expected < 0.95
-    for signal in (sound(noisy), sound(scipy.signal.resample_poly(noisy, 3, 1), 48_000)):
+    for signal in (sound(noisy), sound(scipy.signal.resample_poly(noisy, 3, 1, window=sharp), 48_000)):
         assert sipred.score(signal, "N2", reference=reference, model="haspi").value == pytest.approx(expected, abs=0.01)
 
 
