@@ -69,11 +69,11 @@ def _extract(table, people, jobs):
 
 
 def extraction(folder):
-    """stm-vit's features for CPC3's 15,520 trials, from 1,000; then training and a search on the cached features."""
+    """stm-vit's features for CPC3's 15,520 trials, from 600; then training and a search on the cached features."""
     cache, figures, seconds = folder / "cache", {}, {}
     os.environ["SIPRED_CACHE"], usual = str(cache), os.environ.get("SIPRED_CACHE")
     try:
-        for sentences, jobs in ((5, 1), (50, 1), (50, 2)):
+        for sentences, jobs in ((3, 1), (30, 1), (30, 2)):
             shutil.rmtree(cache, ignore_errors=True)
             table, people = _table(folder / str(sentences), sentences, 1, fitted=True)
             seconds[jobs], gb = isolated(_extract, table, people, jobs)
@@ -85,7 +85,8 @@ def extraction(folder):
         figures["search, 3 such trials, s"] = command("search", *run, folder / "study", "--trials", 3)[0]
     finally:
         os.environ["SIPRED_CACHE"] = usual or ""
-    cpc3 = {"CPC3 on two cores, minutes": 15.52 * seconds[2] / 60, "CPC3's cache, GB": 15.52 * stored_gb}
+    scale = 15_520 / 600
+    cpc3 = {"CPC3 on two cores, minutes": scale * seconds[2] / 60, "CPC3's cache, GB": scale * stored_gb}
     return cpc3 | {"two workers, times faster": seconds[1] / seconds[2]} | figures
 
 
