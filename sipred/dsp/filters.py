@@ -84,6 +84,11 @@ def design_fir(gain: Callable[[np.ndarray], np.ndarray], window: np.ndarray, rat
     return np.roll(response, len(window) // 2)[: len(window)] * window
 
 
+@constant
+def periodic_hann(size: int) -> np.ndarray:
+    return np.hanning(size + 1)[:-1]
+
+
 def hann(width: float) -> np.ndarray:
     """A Hann window whose zeros are ``width`` samples apart, with an odd length and a sum of 1."""
     half = math.ceil(width / 2) - 1

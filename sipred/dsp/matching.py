@@ -7,17 +7,12 @@ import torch
 
 from sipred.dsp.constants import constant
 from sipred.dsp.filterbank import erb_hz
-from sipred.dsp.filters import convolve, frames
+from sipred.dsp.filters import convolve, frames, periodic_hann
 from sipred.dsp.maths import FLOOR_PA2, power
 from sipred.dsp.trial import Audio
 
 _FRAME = 512
 _EMPTY = 1e-6  # Of the strongest band's power. What is weaker is not raised all the way.
-
-
-@constant
-def _window() -> np.ndarray:
-    return np.hanning(_FRAME + 1)[:-1]
 
 
 @constant
@@ -30,7 +25,7 @@ def _smoothing(rate_hz: int) -> np.ndarray:
 
 def with_spectrum_of(model: Audio, audio: Audio) -> Audio:
     """``audio`` through a linear-phase equaliser. Both have one channel, and the same rate."""
-    window, smoothing = _window(like=audio.samples), _smoothing(audio.rate_hz, like=audio.samples)
+    window, smoothing = periodic_hann(_FRAME, like=audio.samples), _smoothing(audio.rate_hz, like=audio.samples)
     wanted, present = (
         power(torch.fft.rfft(frames(one.samples[0], _FRAME, _FRAME // 2) * window), FLOOR_PA2).mean(0) @ smoothing
         for one in (model, audio)

@@ -13,8 +13,8 @@ from sipred.core.config import Config
 from sipred.core.errors import unknown
 from sipred.core.sound import pascals
 from sipred.dsp.batch import Batch
-from sipred.dsp.constants import as_tensor, constant
-from sipred.dsp.filters import fit_length, frames
+from sipred.dsp.constants import as_tensor
+from sipred.dsp.filters import fit_length, frames, periodic_hann
 from sipred.dsp.maths import power
 from sipred.ear.nerve import RATE_HZ, Periphery
 from sipred.losses.loss import Loss
@@ -110,13 +110,8 @@ def above_stimulus_threshold(stimulus: Tensor) -> Tensor:
     return rms >= 0.01 * rms.max()
 
 
-@constant
-def _window() -> np.ndarray:
-    return np.hanning(_STFT + 1)[:-1]
-
-
 def _spectral_gap(normal: Tensor, impaired: Tensor, *, keep_phase: bool, squared: bool) -> Tensor:
-    a, b = (torch.fft.rfft(frames(x, _STFT, _STFT // 2) * _window(like=x)) for x in (normal, impaired))
+    a, b = (torch.fft.rfft(frames(x, _STFT, _STFT // 2) * periodic_hann(_STFT, like=x)) for x in (normal, impaired))
     if keep_phase:  # A squared complex spectrum keeps its phase, and has its magnitude squared.
         a, b = (z * power(z, 1e-6).sqrt() if squared else z for z in (a, b))
         return torch.view_as_real(a - b).abs().mean()
