@@ -14,6 +14,7 @@ from sipred.dsp.filterbank import Subbands, erb_hz, erb_spaced_hz
 from sipred.dsp.filters import convolve, smooth
 from sipred.dsp.maths import level_db_spl, power
 from sipred.dsp.trial import Audio, shared, shared_briefly
+from sipred.ear import severity
 from sipred.ear.msbg import ear_filter, lowpass_envelope, recruitment_gain
 from sipred.ear.severity import Resolution, smooth_resolution
 from sipred.ear.smearing import smear
@@ -65,7 +66,9 @@ def _at_cochlea(audio: Audio) -> Tensor:
 
 @shared_briefly
 def _band_envelopes(audio: Audio, resolution: Resolution) -> Tensor:
-    x = smear(_at_cochlea(audio), resolution.smearing_lower, resolution.smearing_upper, rate_hz=RATE_HZ)
+    x = _at_cochlea(audio)
+    if resolution != severity.NORMAL:
+        x = smear(x, resolution.smearing_lower, resolution.smearing_upper, rate_hz=RATE_HZ)
     groups = []
     for top_hz, plan in _PLANS.items():
         magnitude = plan.join(power(plan.filter(plan.analyse(x), _filters(resolution, top_hz, like=x))), len(x)).sqrt()
@@ -74,13 +77,15 @@ def _band_envelopes(audio: Audio, resolution: Resolution) -> Tensor:
     return torch.cat(groups)
 
 
-def heard_envelopes_db(audio: Audio, audiogram: Audiogram, *, is_reference: bool = False) -> Tensor:
+def heard_envelopes_db(
+    audio: Audio, audiogram: Audiogram, *, is_reference: bool = False, gain: Tensor | float = 1.0
+) -> Tensor:
     """``(row, frame)`` levels above threshold for one channel, with the listener's 19 to 36 bands spread on 36 rows.
 
     A reference gets the listener's resolution but not their raised thresholds, which could hide it altogether.
     """
     resolution = smooth_resolution(audiogram)
-    envelopes = _band_envelopes(audio, resolution)
+    envelopes = gain * _band_envelopes(audio, resolution)
     if not is_reference:
         envelopes = envelopes * recruitment_gain(smooth(envelopes, 6, 1), audiogram, centres_hz(resolution))
     blurred = lowpass_envelope(envelopes, resolution.time_constant_s, rate_hz=_ENVELOPE_RATE_HZ)

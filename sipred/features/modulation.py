@@ -1,5 +1,6 @@
 """Spectro-temporal modulations by Gabor filters, and their correlation (Zhou et al. 2025, eqs. 5 to 8)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,15 +9,18 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from sipred.core.audiogram import Audiogram
+from sipred.core.audiogram import NORMAL, Audiogram
 from sipred.core.config import Config
+from sipred.core.sound import REFERENCE_PA
 from sipred.dsp.constants import as_tensor, constant
 from sipred.dsp.filters import convolve
-from sipred.dsp.trial import Audio, Trial, shared_briefly
+from sipred.dsp.maths import amplitude
+from sipred.dsp.trial import Audio, Trial, shared, shared_briefly
 from sipred.ear.envelopes import FRAME_RATE_HZ, ROWS, heard_envelopes_db
 
 _HALF_WAVES = 3.5  # Schädler and Kollmeier 2015, as is the spectral spacing.
 _FLOOR_DB2 = 1e-3
+_LOUDNESS_EXPONENT = 1 / 3
 
 
 def _centres(count: int, spacing: float) -> np.ndarray:
@@ -40,12 +44,19 @@ class Layout(Config):
         time_bins: The width of a tile.
         image_size: Resize the picture to this square.
         ncc: Correlate each band and average, or correlate the magnitudes summed over bands.
+        normal_ear: The reference is heard by a normal ear, and so is the signal, for a second matrix below the first.
+            It tells what the sound itself has lost apart from what the listener misses.
     """
 
     row_step: Literal[1, 2, 3, 4, 6] = 3
     time_bins: int = Field(default=1, ge=1, le=64)
     image_size: int | None = Field(default=None, ge=16, le=1024)
     ncc: Literal["per-band", "magnitude"] = "per-band"
+    normal_ear: bool = False
+
+    @property
+    def matrix_shape(self) -> tuple[int, int]:
+        return CHANNELS[0] * (1 + self.normal_ear), CHANNELS[1]
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -105,18 +116,52 @@ class _Analysis:
         self.trajectories = trajectories - trajectories.mean(-1, keepdim=True)
         self.scale = (torch.linalg.vector_norm(self.trajectories, dim=-1).square() + _FLOOR_DB2 * stm.shape[-1]).rsqrt()
 
+    def correlation(self, other: "_Analysis") -> Tensor:
+        return (torch.linalg.vecdot(self.trajectories, other.trajectories) * self.scale * other.scale).mean(1)
+
+
+@shared_briefly
+def _reference_db(reference: Audio, audiogram: Audiogram) -> Tensor:
+    return heard_envelopes_db(reference, audiogram, is_reference=True)
+
 
 @shared_briefly
 def _analyse_reference(reference: Audio, audiogram: Audiogram, layout: Layout) -> _Analysis:
-    return _Analysis(heard_envelopes_db(reference, audiogram, is_reference=True), layout)
+    return _Analysis(_reference_db(reference, audiogram), layout)
 
 
 def stm_features(ear: Trial, audiogram: Audiogram, layout: Layout) -> tuple[Tensor, Tensor]:
     """For one aligned ear: the ``(2, height, width)`` picture of reference and signal, and the NCC matrix (eq. 8)."""
-    clean = _analyse_reference(ear.reference, audiogram, layout)
+    clean = _analyse_reference(ear.reference, NORMAL if layout.normal_ear else audiogram, layout)
     heard = _Analysis(heard_envelopes_db(ear.signal, audiogram), layout)
-    ncc = (torch.linalg.vecdot(clean.trajectories, heard.trajectories) * clean.scale * heard.scale).mean(1)
     image = torch.stack([clean.picture, heard.picture])
     if layout.image_size:
         image = interpolate(image[None], layout.image_shape, mode="bilinear")[0]
-    return image, ncc
+    return image, clean.correlation(heard)
+
+
+def _analyse_loudness(envelopes_db: Tensor, layout: Layout) -> _Analysis:
+    """Loudness, unlike decibels, gives little weight to the noise in pauses."""
+    return _Analysis(amplitude(_LOUDNESS_EXPONENT * envelopes_db), layout)
+
+
+@shared_briefly
+def _reference_loudness(reference: Audio, layout: Layout) -> _Analysis:
+    return _analyse_loudness(_reference_db(reference, NORMAL), layout)
+
+
+def _rms_pa(audio: Audio) -> Tensor:
+    return (audio.samples.square().mean() + REFERENCE_PA**2).sqrt()
+
+
+@shared
+def _normal_ear_ncc(ear: Trial, layout: Layout) -> Tensor:
+    gain = _rms_pa(ear.reference) / _rms_pa(ear.signal)
+    levels = heard_envelopes_db(ear.signal, NORMAL, is_reference=True, gain=gain)
+    return _reference_loudness(ear.reference, layout).correlation(_analyse_loudness(levels, layout))
+
+
+def normal_ncc(ears: Sequence[Trial], layout: Layout) -> Tensor:
+    """The NCC matrix with normal hearing, at the reference's level. Each ear counts as much as it is loud."""
+    weights = torch.stack([_rms_pa(ear.signal) for ear in ears])
+    return torch.stack([_normal_ear_ncc(ear, layout) for ear in ears], -1) @ (weights / weights.sum())

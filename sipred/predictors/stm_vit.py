@@ -1,5 +1,6 @@
 """A vision transformer on modulation pictures, joined by their correlations (Zhou et al. 2025, Fig. 1b)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sipred.core.errors import SipredError
 from sipred.core.listener import Listener
 from sipred.dsp.stored import seeded
 from sipred.dsp.trial import Trial
-from sipred.features.modulation import CHANNELS, Layout, stm_features
+from sipred.features.modulation import Layout, normal_ncc, stm_features
 from sipred.predictors.predictor import Features, Predictor, PredictorConfig
 
 
@@ -72,14 +73,14 @@ class Regressor(nn.Module):
         super().__init__()
         self.backbone = _backbone(config, pretrained)
         self.ncc_embedding = nn.Sequential(
-            nn.Flatten(), nn.Linear(CHANNELS[0] * CHANNELS[1], config.ncc_width), nn.GELU()
+            nn.Flatten(), nn.Linear(math.prod(config.layout.matrix_shape), config.ncc_width), nn.GELU()
         )
         width = config.ncc_width + (self.backbone.num_features if self.backbone else 0)
         hidden = [nn.Linear(width, config.head_width), nn.GELU()] if config.head_width else []
         self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden, nn.Linear(config.head_width or width, 1))
 
     def forward(self, image: Tensor, ncc: Tensor) -> Tensor:
-        """Shares of words correct, from ``(segment, ear, 2, height, width)`` and ``(segment, ear, 5, 10)``."""
+        """Shares of words correct, from ``(segment, ear, 2, height, width)`` and ``(segment, ear, row, 10)``."""
         weight = next(self.head.parameters())
         joined = self.ncc_embedding(4 * ncc.flatten(0, 1).to(weight) - 2)
         if self.backbone:
@@ -118,9 +119,12 @@ class StmVit(Predictor):
             return StmVit(StmVitConfig(layout=self.config.layout, both_ears=self.config.both_ears, backbone="none"))
 
     def measure(self, segment: Trial, listener: Listener) -> dict[str, Tensor]:
-        count = 2 if self.config.both_ears else 1
+        count, layout = 2 if self.config.both_ears else 1, self.config.layout
         ears = segment.distinct_ears(listener)[:count]
-        images, nccs = zip(*(stm_features(*ear, self.config.layout) for ear in ears), strict=True)
+        images, nccs = zip(*(stm_features(*ear, layout) for ear in ears), strict=True)
+        if layout.normal_ear:
+            normal = normal_ncc([ear for ear, _ in ears], layout)
+            nccs = tuple(torch.cat([ncc, normal]) for ncc in nccs)
         return {"image": torch.stack(images).expand(count, -1, -1, -1), "ncc": torch.stack(nccs).expand(count, -1, -1)}
 
     def segment_scores(self, features: Features) -> Tensor:
