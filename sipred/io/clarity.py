@@ -1,4 +1,4 @@
-"""Everything that sipred takes from pyclarity: published tables, and MBSTOI.
+"""Everything that sipred takes from pyclarity: published tables.
 
 Importing ``clarity.evaluator.haspi`` would load numba and much of SciPy, so plain tables are read from their files.
 """
@@ -43,9 +43,3 @@ def msbg_ear_filter(*, inverse: bool) -> np.ndarray:
 
     impulse = np.eye(1, 1015)[0]
     return Ear.src_to_cochlea_filt(impulse, FF_ED, MSBG_RATE_HZ, backward=inverse)
-
-
-def mbstoi(reference: np.ndarray, signal: np.ndarray, rate_hz: int) -> float:
-    from clarity.evaluator.mbstoi import mbstoi
-
-    return float(mbstoi(*reference, *signal, rate_hz))

@@ -28,7 +28,7 @@ class IntelligibilityLoss(Loss):
         super().__init__(**options)
         scorer = DifferentiableEstoi() if model == "estoi" else copy.deepcopy(load_scorer(model))
         if not scorer.is_differentiable:
-            raise SipredError(f"{scorer.name} has no gradients. Use stm-vit, haspi, hasqi, haaqi, ncc, nsim or estoi.")
+            raise SipredError(f"{scorer.name} has no gradients. Use stm-vit, haspi, hasqi, mbstoi or estoi, say.")
         self.scorer = scorer.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:

@@ -14,7 +14,6 @@ from sipred.core.listener import Listener
 from sipred.dsp.constants import as_tensor
 from sipred.dsp.segments import segments, speech_shares
 from sipred.dsp.trial import Audio, Trial, shared
-from sipred.io.clarity import mbstoi
 from sipred.metrics.scorer import Scorer
 
 _STOI_RATE_HZ, _WIDEBAND_RATE_HZ = 10_000, 16_000
@@ -78,29 +77,6 @@ class Estoi(Stoi):
     name = "estoi"
 
 
-class Mbstoi(_Wrapped):
-    """Both ears are moved by one delay, which keeps the differences between them."""
-
-    name = "mbstoi"
-
-    def of_trial(self, trial: Trial) -> Tensor:
-        sounding = [ear for ear in trial.ears() if not ear.signal.is_silent]
-        if not sounding:
-            return as_tensor(self.worst, trial.signal.samples)
-        if len(sounding) == 1:  # A muted ear leaves the other one's score.
-            trial = sounding[0]
-        pair = (_array(audio, _STOI_RATE_HZ) for audio in (trial.aligned().reference, trial.aligned().signal))
-        reference, signal = (np.broadcast_to(samples, (2, samples.shape[-1])) for samples in pair)
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                value = mbstoi(reference, signal, _STOI_RATE_HZ)
-            except ValueError:
-                value = math.nan
-        if not math.isfinite(value):
-            raise SipredError(f"mbstoi needs 0.4 s of speech, and {trial.reference.name} has less.")
-        return as_tensor(value, trial.signal.samples)
-
-
 class Pesq(_Wrapped):
     """Wideband PESQ. A recording of more than 20 s is scored between its pauses."""
 
@@ -128,19 +104,6 @@ class Pesq(_Wrapped):
             )
         except (pesq.PesqError, ValueError) as error:
             raise SipredError(f"pesq finds no speech in {ear.reference.name} ({type(error).__name__}).") from error
-
-
-class Srmr(_Wrapped):
-    """The speech-to-reverberation modulation ratio, with the full gammatone bank. It needs no reference."""
-
-    name = "srmr"
-    needs_reference = False
-    best = 13.2  # Of clean sentences, in Drakopoulos and Verhulst 2023; the scale has no top.
-
-    def of_ear(self, ear: Trial) -> float:
-        from torchmetrics.functional.audio.srmr import speech_reverberation_modulation_energy_ratio as srmr
-
-        return float(srmr(torch.from_numpy(_array(ear.signal, _WIDEBAND_RATE_HZ)[0]), _WIDEBAND_RATE_HZ))
 
 
 @cache

@@ -7,11 +7,13 @@ from sipred.core.errors import SipredError, concerning, unknown
 from sipred.io.checkpoints import Checkpoint, checkpoint_digest, find_checkpoint, read_checkpoint
 from sipred.io.files import PathLike
 from sipred.metrics.haspi import Haspi
+from sipred.metrics.mbstoi import Mbstoi
 from sipred.metrics.ncc import Ncc
 from sipred.metrics.nsim import Nsim
 from sipred.metrics.quality import Haaqi, Hasqi
 from sipred.metrics.scorer import Scorer
-from sipred.metrics.wrapped import Estoi, Mbstoi, Pesq, Srmr, Stoi
+from sipred.metrics.srmr import Srmr
+from sipred.metrics.wrapped import Estoi, Pesq, Stoi
 from sipred.predictors.fusion import Fusion
 from sipred.predictors.haspi_fit import HaspiFit
 from sipred.predictors.nsim_svr import NsimSvr

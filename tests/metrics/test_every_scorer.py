@@ -8,7 +8,7 @@ import sipred
 from sipred.predictors.catalog import INDICES, load_scorer
 from tests.material import buzz, hiss, sound
 
-DIFFERENTIABLE = ["haspi", "hasqi", "haaqi", "nsim", "ncc", "stm-vit", "haspi-fit", "nsim-svr"]
+DIFFERENTIABLE = ["haspi", "hasqi", "haaqi", "nsim", "ncc", "mbstoi", "srmr", "stm-vit", "haspi-fit", "nsim-svr"]
 ALL = [*DIFFERENTIABLE, *(name for name in INDICES if name not in DIFFERENTIABLE)]
 CLEAN = buzz(1.2)
 NOISY = 2 * CLEAN + hiss(len(CLEAN), 57)
