@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import sipred
-from sipred.features.modulation import SPECTRAL_RAD_PER_ROW, TEMPORAL_HZ, modulations
-from tests.material import buzz, hiss, sound
+from sipred.features.modulation import SPECTRAL_RAD_PER_ROW, TEMPORAL_HZ, Layout, modulations, normal_ncc
+from tests.material import buzz, hiss, sound, trial
 
 
 @pytest.mark.parametrize("spectral", range(5))
@@ -27,6 +27,16 @@ def test_correlation_falls_with_noise_and_sees_the_threshold():
 
     assert ncc(buzz(2), "NH") > 0.95 > 0.8 > ncc(buzz(2) + hiss(32_000, 60), "NH") > 0.2
     assert abs(ncc(0.1 * buzz(2), "N6")) < 0.02
+
+
+def test_the_normal_ear_hears_the_noise_but_not_the_volume_or_a_muted_side():
+    def ncc(signal):
+        return normal_ncc(trial(signal, buzz(2)).ears(), Layout()).numpy()
+
+    noisy = buzz(2) + hiss(32_000, 60)
+    assert ncc(buzz(2)).mean() > ncc(noisy).mean() + 0.2
+    for same in (0.03 * noisy, 30 * noisy, np.stack([0 * noisy, noisy]), np.stack([noisy, -noisy])):
+        assert ncc(same) == pytest.approx(ncc(noisy), abs=0.005)
 
 
 def test_neurograms_add_up_over_types_and_spikes_repeat():
