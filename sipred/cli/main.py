@@ -1,5 +1,7 @@
 """The ``sipred`` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -38,7 +40,15 @@ class _Notes(logging.Handler):
         note(record.getMessage())
 
 
+def _collect_garbage_less() -> None:
+    """Full sweeps over torch's objects, while it loads and again at exit, would be a quarter of a short run."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # The process is ours.
+        _collect_garbage_less()
     log = logging.getLogger("sipred")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
