@@ -30,8 +30,8 @@ training = sipred.synthesize(
     data / "speech" / "untranscribed",
     noise=[data / "noise" / name for name in ("fire_crackling", "helicopter", "rain")],
     listeners=real[:63],
-    scenes=1536,
+    scenes=4608,
     out=out / "train",
 )
-# Three inputs need few trials, and neurograms are slow: one row of every third scene, turning through its four.
-training.iloc[::13].to_csv(out / "train" / "sample.csv", index=False)
+# Three inputs need few trials, and neurograms are slow: a row of every third early scene, each of its four in turn.
+training.iloc[:6144:13].to_csv(out / "train" / "sample.csv", index=False)
