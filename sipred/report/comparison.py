@@ -28,8 +28,9 @@ class Estimate:
         half = self.error * stdtrit(self.freedom, (1 + confidence) / 2) if self.freedom else np.nan
         return self.mean - half, self.mean + half
 
-    def columns(self) -> dict[str, float]:
-        return dict(zip(("mean", "low", "high"), (self.mean, *self.interval()), strict=True))
+    def columns(self, is_percent: bool) -> dict[str, float]:
+        low, high = np.clip(self.interval(), 0, 100) if is_percent else self.interval()
+        return {"mean": self.mean, "low": low, "high": high}
 
 
 def _weights(count: int, random: np.random.Generator) -> np.ndarray:
@@ -108,11 +109,13 @@ def compare_systems(trials: pd.DataFrame, model: str, *, is_percent: bool) -> Co
     gaps = {pair: grid(cells[pair[0]] - cells[pair[1]]) for pair in itertools.combinations(names, 2)}
     if unpaired := [pair for pair, gap in gaps.items() if np.isnan(gap).all()]:
         raise SipredError(f"{' and '.join(unpaired[0])} share no listener and sentence, so they cannot be compared.")
-    systems = pd.DataFrame([{"system": name} | estimate(values).columns() for name, values in grids.items()])
+    systems = pd.DataFrame([{"system": name} | estimate(values).columns(is_percent) for name, values in grids.items()])
     systems["trials"] = trials.groupby("system").size()[names].to_numpy()
     systems = systems.sort_values("mean", ascending=False)
     listeners = [
-        {"listener": p, "system": s} | estimate(grids[s][[n]]).columns() for n, p in enumerate(people) for s in names
+        {"listener": p, "system": s} | estimate(grids[s][[n]]).columns(is_percent)
+        for n, p in enumerate(people)
+        for s in names
     ]
     overall = _differences(gaps, "")
     each = [_differences({pair: gap[[n]] for pair, gap in gaps.items()}, person) for n, person in enumerate(people)]

@@ -72,3 +72,9 @@ def test_the_report_is_self_contained_and_names_stay_text(run, tmp_path):
     assert not {"script", "iframe", "link"} & {tag for tag, _ in tags} and "polyline" in dict(tags)
     assert all(attributes["src"].startswith("data:") for _, attributes in tags if "src" in attributes)
     assert any(text.startswith("<script>$\\x$</script> is best") for text in texts)
+
+
+def test_an_interval_of_percentages_stays_on_their_scale():
+    results = simulated(0, (0, 0), listeners=3, sentences=4)
+    results["stm-vit"] = np.where(results["listener"] == "L0", 2.0, 97.0)
+    assert sipred.compare(results).systems[["low", "high"]].to_numpy().tolist() == [[0, 100], [0, 100]]
