@@ -13,7 +13,7 @@ from sipred.dsp.constants import as_tensor
 from sipred.dsp.trial import Audio, Trial, shared, shared_briefly
 from sipred.ear.hair_cell import resting_rates
 from sipred.ear.nerve import RATE_HZ
-from sipred.features.neurogram import HOPS, PERIPHERY, Timing, nerve_activity
+from sipred.features.neurogram import PERIPHERY, Timing, neurograms
 from sipred.metrics.scorer import Scorer
 
 _EDGE = math.exp(-2) / (1 + 2 * math.exp(-2))  # Of a three-point Gaussian with a sigma of 0.5.
@@ -44,8 +44,7 @@ def cnd_effect(without_cnd: float, with_cnd: float) -> float:
 
 @shared_briefly
 def _neurograms(audio: Audio, audiogram: Audiogram, fibres: Fibres, by_type: bool) -> dict[Timing, Tensor]:
-    activity = nerve_activity(audio.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type)
-    return {timing: activity.neurogram(timing) for timing in HOPS}
+    return neurograms(audio.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type)
 
 
 def _driven(audio: Audio, audiogram: Audiogram, fibres: Fibres, timing: Timing, by_type: bool) -> Tensor:

@@ -16,7 +16,7 @@ from sipred.dsp.trial import Audio, Trial
 from sipred.ear.envelopes import heard_envelopes_db
 from sipred.ear.nerve import RATE_HZ
 from sipred.features.modulation import SPECTRAL_RAD_PER_ROW, TEMPORAL_HZ, Layout, modulations, stm_features
-from sipred.features.neurogram import HOPS, PERIPHERY, Timing, nerve_activity
+from sipred.features.neurogram import HOPS, PERIPHERY, Timing, neurograms
 from sipred.io.audio import as_sound
 from sipred.io.files import PathLike
 from sipred.io.listeners import resolve_listener
@@ -53,9 +53,9 @@ def extract_features(
 
     def neurogram(sound: Audio, audiogram: Audiogram, fibres: Fibres, seed_offset: int) -> Tensor:
         seed = None if spike_seed is None else spike_seed + seed_offset
-        return nerve_activity(
-            sound.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type, spike_seed=seed
-        ).neurogram(timing)
+        return neurograms(sound.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type, spike_seed=seed)[
+            timing
+        ]
 
     ears = []
     with torch.no_grad():

@@ -4,6 +4,7 @@ import torch
 
 import sipred
 from sipred.features.modulation import SPECTRAL_RAD_PER_ROW, TEMPORAL_HZ, Layout, modulations, normal_ncc
+from sipred.features.neurogram import nerve_activity, neurograms
 from tests.material import buzz, hiss, sound, trial
 
 
@@ -48,3 +49,10 @@ def test_neurograms_add_up_over_types_and_spikes_repeat():
     assert np.array_equal(neurogram(spike_seed=1), neurogram(spike_seed=1))
     assert not np.array_equal(neurogram(spike_seed=1), neurogram(spike_seed=2))
     assert neurogram(spike_seed=1).mean() == pytest.approx(neurogram().mean(), rel=0.03)
+
+
+def test_a_long_sounds_neurograms_are_the_same_in_pieces():
+    x, listener = torch.tensor(2 * buzz(11, 20_000), dtype=torch.float32), sipred.Listener.standard("N1")
+    whole = nerve_activity(x, listener.left, listener.fibres)
+    for timing, pieced in neurograms(x, listener.left, listener.fibres, by_type=False).items():
+        torch.testing.assert_close(pieced, whole.neurogram(timing), rtol=0.005, atol=1.0)
