@@ -53,9 +53,8 @@ def extract_features(
 
     def neurogram(sound: Audio, audiogram: Audiogram, fibres: Fibres, seed_offset: int) -> Tensor:
         seed = None if spike_seed is None else spike_seed + seed_offset
-        return neurograms(sound.at_rate(RATE_HZ).samples[0], audiogram, fibres, by_type=by_type, spike_seed=seed)[
-            timing
-        ]
+        samples = sound.at_rate(RATE_HZ).samples[0]
+        return neurograms(samples, audiogram, fibres, by_type=by_type, spike_seed=seed)[timing]
 
     ears = []
     with torch.no_grad():
