@@ -14,7 +14,6 @@ from sipred.dsp.filterbank import Subbands, erb_hz, erb_spaced_hz
 from sipred.dsp.filters import convolve, smooth
 from sipred.dsp.maths import level_db_spl, power
 from sipred.dsp.trial import Audio, shared, shared_briefly
-from sipred.ear import severity
 from sipred.ear.msbg import ear_filter, lowpass_envelope, recruitment_gain
 from sipred.ear.severity import Resolution, smooth_resolution
 from sipred.ear.smearing import smear
@@ -66,9 +65,7 @@ def _at_cochlea(audio: Audio) -> Tensor:
 
 @shared_briefly
 def _band_envelopes(audio: Audio, resolution: Resolution) -> Tensor:
-    x = _at_cochlea(audio)
-    if resolution != severity.NORMAL:
-        x = smear(x, resolution.smearing_lower, resolution.smearing_upper, rate_hz=RATE_HZ)
+    x = smear(_at_cochlea(audio), resolution.smearing_lower, resolution.smearing_upper, rate_hz=RATE_HZ)
     groups = []
     for top_hz, plan in _PLANS.items():
         magnitude = plan.join(power(plan.filter(plan.analyse(x), _filters(resolution, top_hz, like=x))), len(x)).sqrt()

@@ -147,8 +147,7 @@ def simulate_ear(samples_pa: Tensor, audiogram: Audiogram, *, rate_hz: int, temp
     broadening = max(resolution.broadening, severity.MILD.broadening)  # No narrower bank is published.
     x = resample(samples_pa, rate_hz, working_hz)
     x = convolve(x, ear_filter(working_hz, False, like=x))
-    if resolution != severity.NORMAL:
-        x = smear(x, resolution.smearing_lower, resolution.smearing_upper, rate_hz=working_hz)
+    x = smear(x, resolution.smearing_lower, resolution.smearing_upper, rate_hz=working_hz)
     blur_s = resolution.time_constant_s if temporal_lowpass else None
     total = torch.zeros_like(x)
     for plan, portions in _portions(broadening, working_hz, x):

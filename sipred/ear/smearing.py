@@ -45,6 +45,8 @@ def _window(size: int) -> np.ndarray:
 
 def smear(x: Tensor, lower: float, upper: float, *, rate_hz: int) -> Tensor:
     """Smear the short-time spectrum of ``(time,)`` pascals, keeping its phase."""
+    if lower == upper == 1:  # A normal ear.
+        return x
     hop = fast_length(round(_HOP_S * rate_hz))
     window = _window(4 * hop, like=x)
     matrix = _smearing_matrix(lower, upper, 4 * hop, rate_hz / (8 * hop), like=x)
