@@ -31,7 +31,10 @@ def _array(audio: Audio, rate_hz: int) -> np.ndarray:
 
 @shared
 def _value(trial: Trial, index: "_Wrapped") -> Tensor:
-    return index.of_trial(trial)
+    values = [index.of_ear(ear) for ear in dict.fromkeys(trial.ears()) if not ear.signal.is_silent]
+    if not all(map(math.isfinite, values)):
+        raise SipredError(f"{index.name} is undefined for {trial.signal.name}.")
+    return as_tensor(float(max(values, default=index.worst)), trial.signal.samples)
 
 
 class _Wrapped(Scorer):
@@ -42,12 +45,6 @@ class _Wrapped(Scorer):
 
     def score(self, trial: Trial, listener: Listener) -> Tensor:
         return _value(trial, self)
-
-    def of_trial(self, trial: Trial) -> Tensor:
-        values = [self.of_ear(ear) for ear in dict.fromkeys(trial.ears()) if not ear.signal.is_silent]
-        if not all(map(math.isfinite, values)):
-            raise SipredError(f"{self.name} is undefined for {trial.signal.name}.")
-        return as_tensor(float(max(values, default=self.worst)), trial.signal.samples)
 
     def of_ear(self, ear: Trial) -> float:
         raise NotImplementedError
