@@ -10,6 +10,7 @@ import typer
 
 from sipred.cli import feedback, fitting, results, scoring, sounds
 from sipred.cli.console import note
+from sipred.cli.interrupts import quiet_interrupts
 from sipred.core.errors import SipredError
 from sipred.core.version import __version__
 
@@ -53,7 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="sipred")
+        with quiet_interrupts():
+            app(arguments, prog_name="sipred")
     except (SipredError, OSError) as error:
         note(f"Error: {error}")
         sys.exit(2)
