@@ -25,6 +25,7 @@ _SIDES = {"l": "L", "left": "L", "le": "L", "r": "R", "right": "R", "re": "R", "
 _SIDE = "left|right|le|re|l|r"
 _HERTZ = r"[\d.,]+(?:[_']\d{3})?_?k?_?(?:hz)?"
 _WIDE = re.compile(rf"(?:({_SIDE})[_.-]*)?(?:f|hz|hl)?_?({_HERTZ})(?:[_.-]*\(?({_SIDE})\)?)?(?:_\(?db.*)?")
+_AUDIOMETRIC = re.compile(r"\D+(125|250|500|750|1500|[123468](?:000|k))\D*")
 Point = tuple[str, float, float | None]  # The ears, the frequency, and the threshold if it was tested.
 
 
@@ -156,6 +157,13 @@ def _ear_of(column: str) -> str | None:
     return _SIDES[named[1]] if named else None
 
 
+def _may_be_a_threshold(column: str, columns: Iterable[str]) -> bool:
+    """``approx_500`` may be, unless another column gives 500 Hz, as one does beside ``bone_500``."""
+    if not (named := _AUDIOMETRIC.fullmatch(column)):
+        return column[0].isdigit()
+    return _frequency(named[1]) not in [_frequency(wide[2]) for name in columns if (wide := _WIDE.fullmatch(name))]
+
+
 def _from_rows(name: str, rows: pd.DataFrame) -> Listener:
     frequency, threshold, ear, severity = (_column(rows.columns, p) for p in (_FREQUENCY, _THRESHOLD, _EAR, _SEVERITY))
     points: list[Point] = []
@@ -170,7 +178,7 @@ def _from_rows(name: str, rows: pd.DataFrame) -> Listener:
                 points.append((_ear_of(column) or _SIDES[side], hz, _threshold(cell)))
             elif not frequency and (wide := _WIDE.fullmatch(column)):
                 points.append((_SIDES[wide[1] or wide[3] or side], _frequency(wide[2]), _threshold(cell)))
-            elif not frequency and column[0].isdigit():
+            elif not frequency and _may_be_a_threshold(column, rows.columns):
                 raise SipredError(f"the column {column!r} is not a frequency such as 500, 1k or 2000 Hz.")
             elif column in (*FIBRE_TYPES, "fibres") and cell and counts.setdefault(column, cell) != cell:
                 raise SipredError(f"{column} has several values; give counts by frequency as 500:13/4000:7.")

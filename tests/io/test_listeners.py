@@ -14,7 +14,7 @@ FORMS = {
     "wide": "listener,ear,500,1000,4000\nA,left,20,32.5,60\nA,right,25,,NR\n",
     "spreadsheet": "\ufeffAudiograms, May 2026\r\n\r\n"
     " ID ; Ear ;500 Hz;1k;4 kHz;\r\n;;;;\r\nA; L ;20;32,5;60 dB;\r\n;R;25;NA;nr;\r\n",
-    "ear in the column": "id\tL500\tL1000\tL4000\tR_500\t1000_R\tright 4k\tage\nA\t20\t32.5\t60\t25\t-\tNR\t71\n",
+    "ear in the column": "id\tL500\tL1000\tL4000\tR_500\t1000_R\tright 4k\tbone 4000\nA\t20\t32.5\t60\t25\t-\tNR\t71\n",
     "thousands": 'id,ear,500,"1,000","4,000"\nA,left,20,32.5,60\nA,right,25,,NR\n',
     "long": "Subject,Side,Frequency (Hz),Threshold (dB HL)\n"
     "A,L,500,20\nA,L,4k,60\nA,L,1000,32.5\nA,R,500,25\nA,R,4000,NR\n",
@@ -54,6 +54,7 @@ def test_a_workbook_with_a_cover_sheet(tmp_path):
         ("id,ear,500,1000\nA,left,20,30\n", "right ear has no thresholds"),
         ("id,500,1000\nA,20,5,30,5\n", "more cells than the header"),
         ("id,500,1000,1500 or so\nA,20,30,40\n", "1500_or_so"),
+        ("id,approx 500,1000,2000\nA,20,30,40\n", "approx_500"),
         ("id,age\nA,70\n", "no header row"),
     ],
 )
