@@ -13,6 +13,7 @@ from sipred.features.audibility import within_audibility
 from sipred.predictors.predictor import Features
 
 _VALIDATION_BATCH = 32
+_FIFTHS_PERCENT = (20, 40, 60, 80)
 
 
 class Augmentation(Config):
@@ -40,6 +41,12 @@ class Augmentation(Config):
         return images + self.noise * torch.randn_like(images) if self.noise else images
 
 
+def _balancing_weights(percent: np.ndarray) -> np.ndarray:
+    """With a mean of 1, and the same sum in each fifth of the scale that has trials."""
+    _, fifth, counts = np.unique(np.digitize(percent, _FIFTHS_PERCENT), return_inverse=True, return_counts=True)
+    return counts.mean() / counts[fifth]
+
+
 @dataclass
 class Regression:
     """``training`` and ``validation`` are positions in ``features`` and ``percent``."""
@@ -51,9 +58,14 @@ class Regression:
     validation: np.ndarray
     augmentation: Augmentation
     is_gated: bool
+    is_balanced: bool
 
     def __post_init__(self) -> None:
         self.size = len(self.training)
+        self.weights = np.ones(len(self.percent))
+        if self.is_balanced:
+            for rows in (self.training, self.validation):
+                self.weights[rows] = _balancing_weights(self.percent[rows])
 
     def _predict(self, network: nn.Module, rows: np.ndarray) -> Tensor:
         device = next(network.parameters()).device
@@ -67,7 +79,8 @@ class Regression:
     def loss(self, network: nn.Module, indices: np.ndarray, epoch: int) -> Tensor:
         rows = self.training[indices]
         predicted = self._predict(network, rows)
-        return nn.functional.mse_loss(predicted, predicted.new_tensor(self.percent[rows] / 100))
+        errors = predicted - predicted.new_tensor(self.percent[rows] / 100)
+        return (errors.square() * errors.new_tensor(self.weights[rows])).mean()
 
     @torch.no_grad()
     def validation_percent(self) -> np.ndarray:
@@ -75,4 +88,5 @@ class Regression:
         return 100 * torch.cat([self._predict(self.network, rows) for rows in batches]).cpu().double().numpy()
 
     def validation_error(self) -> float:
-        return float(np.sqrt(np.mean((self.validation_percent() - self.percent[self.validation]) ** 2)))
+        errors = self.validation_percent() - self.percent[self.validation]
+        return float(np.sqrt(np.mean(errors**2 * self.weights[self.validation])))

@@ -93,12 +93,18 @@ class TrialData(Config):
 
 
 class PredictorRecipe(Recipe):
-    """``pretrained`` starts one of timm's ViTs from its published weights."""
+    """A predictor's recipe.
+
+    Attributes:
+        pretrained: Start one of timm's ViTs from its published weights.
+        balanced: Each fifth of the scale counts equally in an stm-vit's loss, however few trials it has.
+    """
 
     data_key = "corpus"
 
     data: TrialData
     pretrained: bool = False
+    balanced: bool = False
     augmentation: Augmentation = Augmentation()
 
 
@@ -136,7 +142,8 @@ def fit_stm_vit(recipe: PredictorRecipe, run: Run) -> Predictor:
     folds = holdout_folds(data.corpus.table, data.keys, max(recipe.data.folds, count), recipe.seed)
     for index, (member, fold) in enumerate(zip(model.members, folds, strict=False)):
         log.info("Member %d of %d: %d trials to train on, %d to validate on.", index + 1, count, *map(len, fold))
-        task = Regression(member, data.features, data.percent, *fold, recipe.augmentation, model.config.audibility)
+        options = recipe.augmentation, model.config.audibility, recipe.balanced
+        task = Regression(member, data.features, data.percent, *fold, *options)
         states.append(run.train(task, recipe, index if count > 1 else None))
         predicted[task.validation] = task.validation_percent()
     model.provenance["training"] = training_summary(states, recipe)
