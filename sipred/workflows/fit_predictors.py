@@ -142,8 +142,9 @@ def fit_stm_vit(recipe: PredictorRecipe, run: Run) -> Predictor:
     folds = holdout_folds(data.corpus.table, data.keys, max(recipe.data.folds, count), recipe.seed)
     for index, (member, fold) in enumerate(zip(model.members, folds, strict=False)):
         log.info("Member %d of %d: %d trials to train on, %d to validate on.", index + 1, count, *map(len, fold))
-        options = recipe.augmentation, model.config.audibility, recipe.balanced
-        task = Regression(member, data.features, data.percent, *fold, *options)
+        task = Regression(
+            member, data.features, data.percent, *fold, recipe.augmentation, model.config.audibility, recipe.balanced
+        )
         states.append(run.train(task, recipe, index if count > 1 else None))
         predicted[task.validation] = task.validation_percent()
     model.provenance["training"] = training_summary(states, recipe)
