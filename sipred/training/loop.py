@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from sipred.core.config import Config
 from sipred.core.errors import SipredError
-from sipred.core.processes import die_with_parent
+from sipred.core.processes import worker_pool
 from sipred.core.progress import Progress, silent
 from sipred.dsp.stored import seeded
 from sipred.io.files import atomic
@@ -205,8 +205,6 @@ def _end_epoch(task: Task, settings: Training, state: State, per_epoch: int, acc
 
 
 def _in_processes(task: Task, settings: Training, folder: Path, seed: int) -> None:
-    from joblib.externals.loky import ProcessPoolExecutor
-
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -214,15 +212,10 @@ def _in_processes(task: Task, settings: Training, folder: Path, seed: int) -> No
     log.info("Training in %d processes; %s shows each epoch.", count, folder / "metrics.csv")
     shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
     shared["OMP_NUM_THREADS"] = max(torch.get_num_threads() // count, 1)
-    pool = ProcessPoolExecutor(
-        count, env={name: str(value) for name, value in shared.items()}, initializer=die_with_parent
-    )
-    try:
+    with worker_pool(count, shared) as pool:
         runs = [pool.submit(_as_rank, rank, task, settings, folder, seed) for rank in range(count)]
         for run in wait(runs, return_when=FIRST_EXCEPTION).done:
             run.result()
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def _as_rank(rank: int, task: Task, settings: Training, folder: Path, seed: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from sipred.core.errors import SipredError
-from sipred.core.processes import die_with_parent
+from sipred.core.processes import worker_pool
 
 _JOBS_WORTH_A_PROCESS = 8  # Starting one takes a few seconds.
 _MOST_PROCESSES = 16  # Each needs up to a gigabyte.
@@ -63,18 +63,14 @@ def _as_completed(
 
 @contextmanager
 def _local(processes: int, threads: int) -> Iterator[Executor]:
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
-    executor = ProcessPoolExecutor(processes, env=limits, initializer=die_with_parent)
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
     try:
-        yield executor
+        with worker_pool(processes, limits) as executor:
+            yield executor
     except BrokenExecutor as error:
         raise SipredError(
             "A worker died, perhaps for lack of memory. Run again with fewer --jobs to resume."
         ) from error
-    finally:
-        executor.shutdown(kill_workers=True)
 
 
 @contextmanager
